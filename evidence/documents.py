@@ -1,0 +1,113 @@
+"""launch.json and result.json, each written once."""
+
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from evidence.errors import Damaged, Refused
+from evidence.files import write_whole
+from evidence.records import Spend
+
+FORMAT = 1
+
+Status = Literal["completed", "failed", "cancelled"]
+T = TypeVar("T")
+
+
+class Predecessor(Struct):
+    """The run that this one resumed, as it stood at the takeover. What it wrote later doesn't count."""
+
+    run_id: str
+    requests_length: int
+    replay_length: int
+    ended: bool
+
+
+class Options(Struct):
+    """The options that a resume restores."""
+
+    model: str | None = None
+    concurrency: int | None = None
+    workers: int | None = None
+
+
+class Launch(Struct, kw_only=True):
+    format: int = FORMAT
+    run_id: str
+    attempt: int  # 0 for a lineage's first run
+    started_at: float
+    workflow: str
+    target: str  # a catalog name, or a path: relative to the project if it lies inside
+    sources: dict[str, str]  # SHA-256 of the workflow's file and of each helper that it imported
+    input: str | None
+    items_sha256: str
+    options: Options
+    model: str | None  # the default model's name
+    models: dict[str, str]  # a digest of what each name meant; "" is the default model
+    place: str
+    workspace: str
+    owner: str  # the lease's heartbeat file, relative to the project
+    predecessor: Predecessor | None = None
+
+
+class Failure(Struct):
+    stage: str
+    cause: str
+    message: str
+    evidence: str
+    next: str
+    traceback: str | None = None
+
+
+class Divergence(Struct):
+    call: str
+    name: str
+    reason: str
+
+
+class ReplayCounts(Struct):
+    replayed_calls: int = 0
+    fresh_calls: int = 0
+    kept_calls: int = 0
+    diverged_at: Divergence | None = None
+
+
+class Result(Struct, kw_only=True):
+    format: int = FORMAT
+    run_id: str
+    status: Status
+    result: Any
+    error: str | None
+    failure: Failure | None
+    failed_calls: int
+    usage: Spend
+    budget: dict[str, float | None]
+    replay: ReplayCounts
+    started_at: float
+    ended_at: float
+
+
+class _Versioned(Struct):
+    format: int = FORMAT
+
+
+def write_document(path: Path, document: object) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+
+
+def read_document(path: Path, shape: type[T]) -> T:
+    try:
+        data = path.read_bytes()
+        found = msgspec.json.decode(data, type=_Versioned).format
+        if found > FORMAT:
+            raise Refused(
+                "newer-format",
+                f"{path} is in format {found}, and this Fanfold reads formats up to {FORMAT}. Upgrade Fanfold.",
+            )
+        return msgspec.json.decode(data, type=shape)
+    except OSError as error:
+        raise Damaged(path, error.strerror or str(error)) from None
+    except ValueError as error:
+        raise Damaged(path, str(error)) from None

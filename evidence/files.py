@@ -1,0 +1,69 @@
+"""Durable writes. Every byte of evidence goes through `write_all`."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from evidence.errors import Unwritable
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError:
+        raise
+    except OSError as error:
+        raise Unwritable(path, error) from error
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path, mode: int = 0o777) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        with writing(folder):
+            folder.mkdir(mode, exist_ok=True)
+            sync_folder(folder.parent)
+
+
+def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int = 0o666) -> None:
+    """The file appears whole or not at all. If `exclusive`, an existing one raises FileExistsError."""
+    make_folder(path.parent)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    with writing(path):
+        try:
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            try:
+                write_all(descriptor, data)
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+            # A link, unlike O_EXCL, is atomic on every version of NFS.
+            (os.link if exclusive else os.replace)(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+        sync_folder(path.parent)
+
+
+def exists_now(path: Path) -> bool:
+    """Opens the file, since NFS may answer a mere stat from its cache."""
+    try:
+        os.close(os.open(path, os.O_RDONLY))
+    except FileNotFoundError:
+        return False
+    return True

@@ -1,0 +1,84 @@
+"""One owner for a workspace.
+
+Each owner creates the next generation's file, which only one can do. It then removes its predecessors' heartbeat
+files. An owner holds the lease for as long as its own heartbeat file exists.
+"""
+
+import hashlib
+import os
+import socket
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from evidence.errors import Displaced, Refused
+from evidence.files import exists_now, write_whole
+from evidence.project import Project
+from evidence.pulse import BEAT_SECONDS, Pulse, Watch
+
+SILENCE_SECONDS = 20.0
+FORCED_SILENCE_SECONDS = 4 * BEAT_SECONDS
+
+
+class Lease:
+    def __init__(self, pulse: Pulse, generation: int) -> None:
+        self._pulse = pulse
+        self.generation = generation
+        self.heartbeat = pulse.path
+
+    def check(self) -> None:
+        if not exists_now(self.heartbeat):
+            raise Displaced
+
+    def release(self) -> None:
+        self._pulse.stop()
+
+
+def acquire(
+    project: Project, workspace: str, holder: str, *, force: bool = False, say: Callable[[str], None] = lambda _: None
+) -> Lease:
+    """Takes the workspace for `holder`, a run id, or refuses because its owner lives."""
+    folder = project.home / "workflow-state" / "v1" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]
+    while True:
+        newest = max((int(path.stem.partition("-")[2]) for path in folder.glob("generation-*.json")), default=0)
+        for heartbeat in folder.glob(f"{newest}-*.beat"):
+            _outwait(heartbeat, workspace, force, say)
+        generation = newest + 1
+        pulse = Pulse(folder / f"{generation}-{holder}.beat")
+        owner = {"generation": generation, "run_id": holder, "workspace": workspace}
+        description = msgspec.json.encode({**owner, "host": socket.gethostname(), "pid": os.getpid()}) + b"\n"
+        try:
+            write_whole(folder / f"generation-{generation}.json", description, exclusive=True)
+            for heartbeat in folder.glob("*.beat"):
+                if int(heartbeat.name.partition("-")[0]) < generation:
+                    heartbeat.unlink(missing_ok=True)
+            write_whole(folder / "lease.json", description)
+        except BaseException as error:
+            pulse.stop()
+            if isinstance(error, FileExistsError):
+                continue
+            raise
+        return Lease(pulse, generation)
+
+
+def _outwait(heartbeat: Path, workspace: str, force: bool, say: Callable[[str], None]) -> None:
+    owner = heartbeat.stem.partition("-")[2]
+    watch = Watch(heartbeat)
+    announced = False
+    while True:
+        silence = watch.silence(time.monotonic())
+        patience = FORCED_SILENCE_SECONDS if force and not watch.process_exists else SILENCE_SECONDS
+        if silence >= patience:
+            return
+        if watch.has_beaten:
+            raise Refused(
+                "workspace-held",
+                f"The workspace {workspace} is held by run {owner}, which is alive. "
+                f"Wait for it to end, or end it with: fanfold stop {owner}",
+            )
+        if silence > 2 * BEAT_SECONDS and not announced:
+            announced = True
+            say(f"Run {owner} holds the workspace but is silent. Taking over after {patience:g} s of silence.")
+        time.sleep(0.1)

@@ -1,0 +1,99 @@
+"""A project's `.fanfold` folder, and finding runs in it."""
+
+import os
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from evidence.errors import Refused
+from evidence.files import make_folder, write_whole
+from evidence.run_folder import RunFolder
+
+_GITIGNORE = b"""\
+# Runs and secrets stay out of git. Workflows go in.
+/*
+!/.gitignore
+!/workflows/
+"""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @classmethod
+    def find(cls, given: str | os.PathLike[str] | None = None) -> "Project":
+        if given is not None:
+            if not Path(given).is_dir():
+                raise Refused("no-project", f"The project {given} is not a folder. Create it, or correct --project.")
+            return cls(Path(given).resolve())
+        here = Path.cwd()
+        marked = (f for f in (here, *here.parents) if (f / "fanfold.toml").is_file() or (f / ".fanfold").is_dir())
+        return cls(next(marked, here))
+
+    @property
+    def home(self) -> Path:
+        return self.root / ".fanfold"
+
+    @property
+    def worker_heartbeats(self) -> Path:
+        return self.home / "fleet" / "workers"
+
+    def worker_heartbeat(self, worker: str) -> Path:
+        return self.worker_heartbeats / f"{worker}.beat"
+
+    @property
+    def secrets(self) -> Path:
+        return self.home / "secrets"
+
+    def write_secret(self, name: str, text: str) -> Path:
+        self.prepare()
+        make_folder(self.secrets, 0o700)
+        write_whole(self.secrets / name, text.encode(), mode=0o600)
+        return self.secrets / name
+
+    def prepare(self) -> None:
+        for name, content in ((".gitignore", _GITIGNORE), ("project-id", f"{secrets.token_hex(8)}\n".encode())):
+            if not (self.home / name).exists():
+                with suppress(FileExistsError):
+                    write_whole(self.home / name, content, exclusive=True)
+
+    @cached_property
+    def id(self) -> str:
+        self.prepare()
+        return (self.home / "project-id").read_text().strip()
+
+    def relative(self, path: Path) -> str:
+        """As it is stored: relative if it lies inside, since mounts differ."""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def run_at(self, relative: str) -> RunFolder:
+        """The run that a reference from the broker names. It can't lie outside the evidence."""
+        path = (self.root / relative).resolve()
+        if not path.is_relative_to((self.home / "runs").resolve()):
+            raise Refused("bad-reference", f"{relative!r} is not a run of this project.")
+        return RunFolder(path)
+
+    def runs(self) -> list[RunFolder]:
+        """Every run, resumes included, in the order of their ids."""
+        patterns = ("*/runtime/launch.json", "*/attempts/*/runtime/launch.json")
+        found = (path.parents[1] for pattern in patterns for path in (self.home / "runs").glob(pattern))
+        return sorted(map(RunFolder, found), key=lambda run: run.id)
+
+    def find_run(self, name: str) -> RunFolder:
+        """By full id, unique suffix, or "last"."""
+        runs = self.runs()
+        if not runs:
+            raise Refused("unknown-run", f"The project {self.root} has no runs. Start one with: fanfold run TARGET")
+        if name == "last":
+            newest_second = runs[-1].id.rpartition("-")[0]
+            return max((run for run in runs if run.id.startswith(newest_second)), key=lambda run: run.launch.started_at)
+        matches = [run for run in runs if name and run.id.endswith(name)]
+        if len(matches) == 1:
+            return matches[0]
+        listed = ", ".join(run.id for run in (matches or runs)[-5:])
+        if matches:
+            raise Refused("ambiguous-run", f"{len(matches)} runs end in {name!r}: {listed}. Give more of the id.")
+        raise Refused("unknown-run", f"No run ends in {name!r}. Give 'last' or an id; the newest are {listed}.")

@@ -1,0 +1,282 @@
+"""The lines of a run's logs. Stored runs must keep opening: add fields with defaults, and rename nothing."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Cause = Literal[
+    "provider-error",
+    "provider-rejected",
+    "model-unavailable",
+    "empty-answer",
+    "refused-answer",
+    "cut-off-answer",
+    "invalid-answer",
+    "command-not-started",
+    "timeout",
+    "cancelled",
+    "revoked",
+    "worker-lost",
+    "unconfirmed",
+    "internal-error",
+]
+
+
+class Shape(Struct, omit_defaults=True, gc=False):
+    """Records hold no cycles, and a run has millions, so the garbage collector skips them."""
+
+
+class Line(Shape, tag_field="kind"):
+    pass
+
+
+class Price(Shape, forbid_unknown_fields=True):
+    """USD per million tokens."""
+
+    input: float
+    output: float
+
+
+class Model(Shape):
+    api: str
+    name: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    price: Price | None = None
+    max_output_tokens: int | None = None
+
+
+class Usage(Shape, omit_defaults=False):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0  # None when any part of it is unknown
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
+
+
+class Spend(Shape, omit_defaults=False):
+    """The usage of many executions. `cost` adds up what is known, and is None when nothing is."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    unknown_cost_calls: int = 0
+
+    def add(self, usage: Usage | None) -> None:
+        if usage is None:
+            return
+        self.input_tokens += usage.input_tokens
+        self.output_tokens += usage.output_tokens
+        self.unknown_cost_calls += usage.cost is None
+        known = (self.cost or 0.0) + (usage.cost or 0.0)
+        self.cost = known if known or not self.unknown_cost_calls else None
+
+
+class Causes(Shape):
+    """What a call that can see the world depends on, besides its own request."""
+
+    request: str  # digest of the request alone
+    history: str  # digest of the executions that came before it
+    point: str  # digest of its branch and that history
+    idempotent: bool = False
+
+
+class Call(Shape):
+    """How a call is known, in every run of a lineage."""
+
+    id: str  # digest of its branch, request and occurrence
+    place: str  # digest of its branch, label and occurrence: the same after the request is edited
+    label: str
+    keys: tuple[str, ...] = ()  # its branch and that branch's ancestors, outermost first
+    causes: Causes | None = None
+    model: tuple[str, str] | None = None  # the model as the workflow named it, and a digest of what that meant
+
+    @property
+    def idempotent(self) -> bool:
+        return self.causes is not None and self.causes.idempotent
+
+    @property
+    def name(self) -> str:
+        return call_name(self.label, self.keys)
+
+
+def call_name(label: str, keys: tuple[str, ...]) -> str:
+    return f"{label}:{'/'.join(keys)}" if keys else label
+
+
+class CallOutcome(Shape):
+    value: Any = None
+    cause: Cause | None = None
+    message: str = ""
+    usage: Usage | None = None
+    model: str | None = None  # as the provider named it in its answer
+    effect: bool = False  # it may have changed something
+
+
+# requests.ndjson: written by the orchestrator, one line for each execution.
+
+
+class AgentWork(Line, tag="agent"):
+    prompt: str
+    model: Model
+    choice: tuple[str, ...] = ()
+
+
+class CommandWork(Line, tag="command"):
+    argv: tuple[str, ...]
+    stdin: str | None = None
+
+
+Work = AgentWork | CommandWork
+
+
+class Limits(Shape):
+    timeout: float | None = None
+
+
+class RequestHead(Shape):
+    """A request without its bulk, for readers that need no prompt."""
+
+    execution: str
+    call: Call
+
+
+class Request(RequestHead):
+    work: Work
+    limits: Limits
+    key_variables: tuple[str, ...] = ()  # environment variables that the settings say hold keys
+
+
+class Reference(Shape, array_like=True):
+    """All that travels through the broker."""
+
+    execution: str
+    run: str  # the run's folder, relative to the project
+    offset: int
+    length: int
+
+
+# workers/<worker id>.ndjson: each written by its worker.
+
+
+class Started(Line, tag="started"):
+    execution: str
+    at: float
+
+
+class NotRun(Line, tag="not_run"):
+    """Takes a start mark back: the claim failed, or no permit came. Nothing was changed."""
+
+    execution: str
+
+
+class Asked(Line, tag="asked"):
+    execution: str
+    ask: int
+
+
+class Entry(Line, tag="entry"):
+    """One step of a transcript."""
+
+    execution: str
+    at: float
+    role: str
+    text: str
+
+
+class Finished(Line, tag="finished"):
+    execution: str
+    at: float
+    outcome: CallOutcome
+
+
+WorkerRecord = Started | NotRun | Asked | Entry | Finished
+
+
+# orders.ndjson: the orchestrator's answers to workers, written only once the decision behind them is synced.
+
+
+class Reply(Line, tag="reply"):
+    worker: str
+    ask: int
+    granted: bool
+
+
+class Cancel(Line, tag="cancel"):
+    execution: str
+
+
+Order = Reply | Cancel
+
+
+# replay.ndjson: the orchestrator's decisions. A resume rests on these.
+
+
+class Permit(Line, tag="permit"):
+    execution: str
+    call: Call
+    worker: str
+    at: float
+
+
+class Settled(Line, tag="settled"):
+    execution: str
+    call: Call
+    outcome: CallOutcome
+    # "adopted": found in a worker's log while no workflow was waiting for it.
+    origin: Literal["executed", "adopted", "kept", "reconciled"] = "executed"
+
+
+class Abandoned(Line, tag="abandoned"):
+    execution: str
+    call: Call
+    worker_lost: bool = False
+
+
+class Surplus(Line, tag="surplus"):
+    """An abandoned execution finished after all, and its outcome was no longer needed."""
+
+    execution: str
+    usage: Usage | None = None
+
+
+class Released(Line, tag="released"):
+    """A person decided that an unconfirmed call may run again."""
+
+    execution: str
+    call: Call
+
+
+class Reconciled(Line, tag="reconciled"):
+    """Who decided about an unconfirmed call, and when. The record after it is the decision."""
+
+    execution: str
+    decision: Literal["retry", "answer"]
+    by: str
+    at: float
+
+
+class Blamed(Line, tag="blamed"):
+    """This idempotent command's non-zero exit was the last call of a branch that failed."""
+
+    execution: str
+
+
+class Invalidated(Line, tag="invalidated"):
+    label: str
+    key: str | None = None
+
+    def covers(self, call: Call) -> bool:
+        return call.label == self.label and (self.key is None or self.key in (*call.keys, "/".join(call.keys)))
+
+
+class Drawn(Line, tag="drawn"):
+    """A value of `now()` or `random()`."""
+
+    id: str
+    value: float
+
+
+ReplayRecord = Permit | Settled | Abandoned | Surplus | Reconciled | Released | Blamed | Invalidated | Drawn

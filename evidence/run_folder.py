@@ -1,0 +1,108 @@
+"""Where one run keeps its evidence."""
+
+import hashlib
+import secrets
+import time
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from evidence.documents import Launch, Result, read_document
+from evidence.errors import Damaged
+from evidence.files import exists_now, writing
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.id = path.name
+
+    @cached_property
+    def runtime(self) -> Path:
+        return self.path / "runtime"
+
+    @property
+    def outputs(self) -> Path:
+        return self.path / "outputs"
+
+    @property
+    def launch_path(self) -> Path:
+        return self.runtime / "launch.json"
+
+    @property
+    def items_path(self) -> Path:
+        return self.runtime / "items.json"
+
+    @property
+    def result_path(self) -> Path:
+        return self.runtime / "result.json"
+
+    @property
+    def journal(self) -> Path:
+        return self.runtime / "journal.ndjson"
+
+    @cached_property
+    def requests(self) -> Path:
+        return self.runtime / "requests.ndjson"
+
+    @property
+    def replay(self) -> Path:
+        return self.runtime / "replay.ndjson"
+
+    @property
+    def orders(self) -> Path:
+        return self.runtime / "orders.ndjson"
+
+    @property
+    def workers(self) -> Path:
+        return self.runtime / "workers"
+
+    @property
+    def reconciliations(self) -> Path:
+        return self.runtime / "reconciled"
+
+    def worker_logs(self) -> list[Path]:
+        return sorted(self.workers.glob("*.ndjson"))
+
+    @cached_property
+    def launch(self) -> Launch:
+        return read_document(self.launch_path, Launch)
+
+    def result(self) -> Result | None:
+        return read_document(self.result_path, Result) if exists_now(self.result_path) else None
+
+    def items(self) -> list[object]:
+        data = self.items_path.read_bytes() if self.items_path.exists() else b""
+        if hashlib.sha256(data).hexdigest() != self.launch.items_sha256:
+            raise Damaged(self.items_path, "it is missing, or is not what the run was given")
+        return msgspec.json.decode(data, type=list[object])
+
+    def request_stop(self) -> None:
+        """Its orchestrator and its workers both look for this file. It is empty, so a full disk has room for it."""
+        with writing(self.runtime / "stop"):
+            (self.runtime / "stop").touch()
+
+    def stop_requested(self) -> bool:
+        return exists_now(self.runtime / "stop")
+
+    @property
+    def first(self) -> "RunFolder":
+        """The first run of its lineage."""
+        return RunFolder(self.path.parents[1]) if self.path.parent.name == "attempts" else self
+
+    def lineage(self) -> list["RunFolder"]:
+        """The first run and every resume, oldest first. A folder with no launch.json never began."""
+        first = self.first
+        attempts = [RunFolder(path.parents[1]) for path in first.path.glob("attempts/*/runtime/launch.json")]
+        runs = sorted([first, *attempts], key=lambda run: (run.launch.attempt, run.launch.started_at))
+        known = {run.id for run in runs}
+        for run in attempts:
+            if run.launch.predecessor and run.launch.predecessor.run_id not in known:
+                missing = first.path / "attempts" / run.launch.predecessor.run_id
+                raise Damaged(missing, f"run {run.id} resumed this run, which is missing")
+        return runs

@@ -1,0 +1,45 @@
+"""What an execution was asked, and each step that it took."""
+
+import shlex
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from evidence.logs import read_log
+from evidence.records import AgentWork, Asked, Entry, Finished, Request, Started, Work, WorkerRecord
+from evidence.run_folder import RunFolder
+
+
+class Step(Struct):
+    role: str
+    text: str
+
+
+def describe_work(work: Work) -> str:
+    return work.prompt if isinstance(work, AgentWork) else shlex.join(work.argv)
+
+
+def find_requests(run: RunFolder, executions: Collection[str]) -> list[Request]:
+    return [request for request in read_log(run.requests, Request) if request.execution in executions]
+
+
+def transcripts(run: RunFolder, executions: Collection[str]) -> dict[str, list[Step]]:
+    found: dict[str, list[Step]] = {execution: [] for execution in executions}
+    for path in run.worker_logs():
+        for record in read_log(path, WorkerRecord):
+            if record.execution in found:
+                found[record.execution].append(_step(path.stem, record))
+    return found
+
+
+def _step(worker: str, record: WorkerRecord) -> Step:
+    match record:
+        case Entry():
+            return Step(record.role, record.text)
+        case Started():
+            return Step("worker", f"{worker} took it")
+        case Asked():
+            return Step("worker", "asked for a permit to make changes")
+        case Finished():
+            return Step("worker", f"ended: {record.outcome.cause or 'completed'}")
+    return Step("worker", f"{worker} didn't run it")

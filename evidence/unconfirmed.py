@@ -1,0 +1,78 @@
+"""Calls that wait for a person, because they were cut off after they may have changed something."""
+
+import mmap
+
+from msgspec import Struct
+
+from evidence.executions import Execution
+from evidence.lineage import Past, read_past
+from evidence.project import Project
+from evidence.pulse import seems_alive
+from evidence.records import Call
+from evidence.run_folder import RunFolder
+from evidence.transcripts import Step, describe_work, find_requests, transcripts
+
+_ADVISED_CALLS = 5
+
+
+class Unconfirmed(Struct):
+    call: str
+    name: str
+    execution: str
+    worker: str | None
+    request: str
+    message: str
+    transcript: list[Step]
+    retry: str
+    answer: str
+
+
+def is_running(project: Project, execution: Execution) -> bool:
+    return (
+        execution.state == "open"
+        and execution.outcome is None
+        and any(seems_alive(project.worker_heartbeat(worker)) for worker in execution.workers)
+    )
+
+
+def awaiting_a_person(project: Project, past: Past) -> list[Execution]:
+    return [execution for execution in past.uncertain() if not is_running(project, execution)]
+
+
+def reconcile_commands(run_id: str, call: Call) -> tuple[str, str]:
+    command = f"fanfold reconcile {run_id} {call.id[:10]}"
+    return f"{command} --retry", f"{command} --answer TEXT"
+
+
+def reconcile_advice(run_id: str, calls: list[Call]) -> str:
+    lines = [f"{len(calls):,} call(s) are unconfirmed. See what each had done: fanfold status {run_id}"]
+    for call in calls[:_ADVISED_CALLS]:
+        retry, answer = reconcile_commands(run_id, call)
+        lines += [f"To run {call.name} again: {retry}", f"If it did its work: {answer}"]
+    if len(calls) > 1:
+        lines.append(f"To decide for all at once: fanfold reconcile {run_id} --all --retry (or --answer TEXT)")
+    return "\n".join([*lines, f"Then: fanfold run --resume {run_id}"])
+
+
+def unconfirmed_calls(project: Project, run: RunFolder) -> list[Unconfirmed]:
+    if not any(map(_has_permits, run.lineage())):
+        return []
+    executions = awaiting_a_person(project, read_past(run))
+    found = []
+    for member in {execution.run.id: execution.run for execution in executions}.values():
+        its_own = {execution.id: execution for execution in executions if execution.run.id == member.id}
+        steps = transcripts(member, its_own)
+        for request in find_requests(member, its_own):
+            execution, call = its_own[request.execution], request.call
+            message = execution.outcome.message if execution.outcome else "Its worker was lost."
+            described = (execution.id, execution.permit, describe_work(request.work), message, steps[execution.id])
+            found.append(Unconfirmed(call.id, call.name, *described, *reconcile_commands(run.id, call)))
+    return found
+
+
+def _has_permits(run: RunFolder) -> bool:
+    """Spares a large run that had no effects the reading of all its records."""
+    if not run.replay.exists() or not run.replay.stat().st_size:
+        return False
+    with run.replay.open("rb") as log, mmap.mmap(log.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(b'{"kind":"permit"') >= 0

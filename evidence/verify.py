@@ -1,0 +1,122 @@
+"""Checks a lineage's evidence, and accounts for every execution in it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from evidence.documents import Predecessor
+from evidence.errors import Damaged
+from evidence.journal import CallEnded, JournalRecord
+from evidence.lineage import Past, bounds_of, decisions, read_past
+from evidence.logs import read_log
+from evidence.records import Abandoned, Finished, Order, ReplayRecord, Request, Settled, WorkerRecord
+from evidence.run_folder import RunFolder
+
+
+class Verification(Struct):
+    ok: bool
+    runs: list[str]
+    executions: dict[str, int]  # by how each ended
+    problems: list[str]
+
+
+def verify(run: RunFolder) -> Verification:
+    problems: list[str] = []
+    runs: list[RunFolder] = []
+    accounts: Counter[str] = Counter()
+    try:
+        runs = run.lineage()
+        for member in runs:
+            problems += _unreadable(member)
+        if not problems:
+            problems += _Audit(read_past(run), accounts).problems()
+    except Damaged as damage:
+        problems.append(damage.finding)
+    return Verification(not problems, [member.id for member in runs], dict(accounts), problems)
+
+
+def _unreadable(run: RunFolder) -> Iterator[str]:
+    logs: list[tuple[Path, Any]] = [
+        (run.journal, JournalRecord),
+        (run.requests, Request),
+        (run.replay, ReplayRecord),
+        (run.orders, Order),
+        *((path, WorkerRecord) for path in run.worker_logs()),
+        *((path, ReplayRecord) for path in run.reconciliations.glob("*.ndjson")),
+    ]
+    checks: list[Callable[[], object]] = [run.result, run.items]
+    checks += [lambda path=path, shape=shape: sum(1 for _ in read_log(path, shape)) for path, shape in logs]
+    for check in checks:
+        try:
+            check()
+        except Damaged as damage:
+            yield damage.finding
+    for name, expected in run.launch.sources.items():
+        path = run.runtime / "source" / name
+        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != expected:
+            yield f"{path}: it is missing, or is not the source that ran"
+
+
+class _Audit:
+    """Each file is whole. Do they agree?"""
+
+    def __init__(self, past: Past, accounts: Counter[str]) -> None:
+        self._past = past
+        self._accounts = accounts
+        self._requested: dict[str, str] = {}  # how each execution ended
+        self._reported: set[tuple[str, bytes]] = set()
+
+    def problems(self) -> Iterator[str]:
+        runs = self._past.runs
+        for run in runs:
+            for path in run.worker_logs():
+                finished = (record for record in read_log(path, WorkerRecord) if isinstance(record, Finished))
+                self._reported.update((record.execution, _fingerprint(record.outcome.value)) for record in finished)
+        for run, bound in zip(runs, bounds_of(runs), strict=True):
+            self._requested.update(
+                (r.execution, "open") for r in read_log(run.requests, Request, bound.requests_length)
+            )
+            yield from self._check_decisions(run, bound)
+            yield from self._check_ending(run, bound)
+        for execution in self._past.executions.values():
+            if execution.outcome and not execution.uncertain and execution.state != "abandoned":
+                self._requested[execution.id] = "finished, for a resume to adopt"
+        self._accounts.update(self._requested.values())
+
+    def _check_decisions(self, run: RunFolder, bound: Predecessor) -> Iterator[str]:
+        for line, record in enumerate(decisions(run, bound), 1):
+            execution = getattr(record, "execution", None)
+            if execution is not None and execution not in self._requested:
+                yield f"{run.replay}:{line}: execution {execution} was never requested"
+            elif isinstance(record, Abandoned):
+                self._requested[record.execution] = "abandoned"
+            elif isinstance(record, Settled) and record.origin != "kept":
+                outcome = record.outcome
+                ending = "unconfirmed" if outcome.cause == "unconfirmed" else "failed" if outcome.cause else "answered"
+                self._requested[record.execution] = "reconciled" if record.origin == "reconciled" else ending
+                reported = (record.execution, _fingerprint(outcome.value)) in self._reported
+                if not outcome.cause and record.origin != "reconciled" and not reported:
+                    yield f"{run.replay}:{line}: no worker's log has this answer of execution {record.execution}"
+
+    def _check_ending(self, run: RunFolder, bound: Predecessor) -> Iterator[str]:
+        result = run.result()
+        if result is None or not bound.ended:
+            return
+        ended = 0
+        for line, event in enumerate(read_log(run.journal, JournalRecord), 1):
+            if isinstance(event, CallEnded):
+                ended += 1
+                if event.execution and self._requested.get(event.execution, "open") == "open":
+                    yield f"{run.journal}:{line}: {run.replay.name} has no outcome of execution {event.execution}"
+        counted = result.replay.replayed_calls + result.replay.fresh_calls
+        if result.status == "completed" and ended != counted:
+            yield f"{run.journal}: it has {ended:,} ended calls, and {run.result_path.name} counts {counted:,}"
+
+
+def _fingerprint(value: Any) -> bytes:
+    return hashlib.blake2b(msgspec.json.encode(value), digest_size=12).digest()

@@ -1,0 +1,20 @@
+"""Fanfold runs workflows of LLM agents: it fans calls out, and folds the answers back in declared order."""
+
+from evidence.errors import FanfoldError, Refused
+from orchestrator.engine.errors import CallFailed, GroupFailed, Outcome, WorkflowError
+from orchestrator.engine.run import CommandResult, Run
+from orchestrator.engine.workflow import workflow
+from orchestrator.launch import launch
+
+__all__ = [
+    "CallFailed",
+    "CommandResult",
+    "FanfoldError",
+    "GroupFailed",
+    "Outcome",
+    "Refused",
+    "Run",
+    "WorkflowError",
+    "launch",
+    "workflow",
+]

@@ -1,0 +1,118 @@
+"""Commands that read a run's evidence."""
+
+import time
+
+import click
+
+from evidence.calls import call_detail, list_calls
+from evidence.journal import JournalRecord
+from evidence.logs import Tail
+from evidence.project import Project
+from evidence.status import run_status, state_of
+from evidence.verify import verify as verify_evidence
+from orchestrator.cli import wording
+from orchestrator.cli.terminal import (
+    EXIT_CODES,
+    emit_json,
+    failure_lines,
+    json_option,
+    project_option,
+    show,
+    show_result,
+    tell,
+)
+
+_POLL_SECONDS = 0.2
+
+run_argument = click.argument("name", metavar="[RUN]", default="last")
+
+
+@click.command()
+@run_argument
+@json_option
+@project_option
+def status(name: str, as_json: bool, project: Project) -> None:
+    """Show how a run stands."""
+    found = run_status(project, project.find_run(name))
+    if as_json:
+        emit_json(found)
+    else:
+        show("\n".join(wording.status_lines(found)))
+
+
+@click.command()
+@run_argument
+@click.option("--wait", is_flag=True, help="Wait for the run to end.")
+@json_option
+@project_option
+def result(name: str, wait: bool, as_json: bool, project: Project) -> int:
+    """Print a run's result. The exit code is the run's."""
+    run = project.find_run(name)
+    state, found = state_of(project, run)
+    while wait and state == "running":
+        time.sleep(_POLL_SECONDS)
+        state, found = state_of(project, run)
+    if found is None:
+        advice = f"fanfold result {run.id} --wait" if state == "running" else f"fanfold run --resume {run.id}"
+        tell(f"Run {run.id} is {state}, and has no result yet. To get one: {advice}")
+        return 1
+    if as_json:
+        emit_json(found)
+    elif found.result is not None:
+        show_result(found.result)
+    if found.failure:
+        tell("\n".join([f"Run {run.id} {found.status}.", *failure_lines(found.failure)]))
+    return EXIT_CODES[found.status]
+
+
+@click.command()
+@run_argument
+@click.option("--follow", is_flag=True, help="Keep printing until the run ends.")
+@project_option
+def logs(name: str, follow: bool, project: Project) -> None:
+    """Print a run's journal."""
+    run = project.find_run(name)
+    journal = Tail(run.journal, JournalRecord)
+    while True:
+        going = follow and state_of(project, run)[0] == "running"
+        if lines := [wording.event_line(event) for event in journal.read()]:
+            show("\n".join(lines))
+        if not going:
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+@click.command()
+@run_argument
+@click.argument("call", required=False)
+@json_option
+@project_option
+def calls(name: str, call: str | None, as_json: bool, project: Project) -> None:
+    """List a run's calls, or show one in full. CALL is an id or its start, LABEL:KEY, or a task's id."""
+    run = project.find_run(name)
+    live = state_of(project, run)[0] == "running"
+    if call is not None:
+        detail = call_detail(run, call, live=live)
+        return emit_json(detail) if as_json else show("\n".join(wording.detail_lines(detail)))
+    rows = list_calls(run, live=live)
+    return emit_json(rows) if as_json else show("\n".join(wording.call_table(rows)))
+
+
+@click.command()
+@run_argument
+@json_option
+@project_option
+def verify(name: str, as_json: bool, project: Project) -> int:
+    """Check a lineage's evidence, and account for every call."""
+    found = verify_evidence(project.find_run(name))
+    if as_json:
+        emit_json(found)
+    elif found.ok:
+        accounts = ", ".join(f"{count:,} {ending}" for ending, count in found.executions.items()) or "none"
+        show(f"The evidence of {', '.join(found.runs)} is whole. Executions: {accounts}.")
+    else:
+        show("\n".join(["The evidence is damaged. Restore these files from a backup:", *found.problems]))
+    return 0 if found.ok else 1
+
+
+COMMANDS = [status, result, logs, calls, verify]

@@ -1,0 +1,88 @@
+"""`fanfold run`."""
+
+import gc
+import sys
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evidence.project import Project
+from orchestrator.cli.terminal import EXIT_CODES, emit_json, json_option, project_option, reserve_output, show
+from orchestrator.launch import launch
+
+if TYPE_CHECKING:
+    from orchestrator.engine.rehearsal import Plan
+
+_NAMES_SHOWN = 10
+
+
+class TakesInput(click.Command):
+    """What follows `--` is the input, even when no target comes before it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        words = args[split + 1 :]
+        rest = super().parse_args(ctx, args[:split])
+        ctx.params["input"] = " ".join(words) if words else None
+        if rest:
+            ctx.fail(f"Unexpected {rest[0]!r}. A workflow's input goes after `--`.")
+        return rest
+
+
+@click.command(cls=TakesInput, context_settings={"allow_extra_args": True})
+@click.argument("target", required=False, metavar="[TARGET] [-- INPUT]")
+@click.option("--items", metavar="FILE", help="The workflow's items, one a line.")
+@click.option("--model", metavar="M", help="A name from [models], provider:name, echo, or echo:SECONDS.")
+@click.option("--concurrency", type=int, metavar="N", help="Calls in flight at once. Default: 32.")
+@click.option("--workers", type=int, metavar="N", help="Use a private Redis and N Celery workers.")
+@click.option("--slots", type=int, metavar="N", help="Calls at once on each private worker. Default: 256 or more.")
+@click.option("--broker", metavar="URL", help="Use the cluster on this Redis.")
+@click.option("--embedded", is_flag=True, help="Execute calls in this process, even if a cluster is set.")
+@click.option("--resume", metavar="RUN", help="Go on from this run, reusing its answers.")
+@click.option("--dry-run", is_flag=True, help="Say what would be reused and what would run, and change nothing.")
+@click.option("--fresh", multiple=True, metavar="LABEL[:KEY]", help="Run these calls again.")
+@click.option("--keep", multiple=True, metavar="LABEL", help="Accept these calls' answers although something changed.")
+@click.option("--run-name", metavar="NAME", help="Use the workspace .fanfold/workspaces/NAME.")
+@click.option("--workspace-dir", metavar="PATH", help="Use this folder as the workspace.")
+@click.option("--force", is_flag=True, help="Wait 4 s, not 20, for a silent owner on another host.")
+@json_option
+@project_option
+def run(target: str | None, dry_run: bool, as_json: bool, project: Project, **options: Any) -> int:
+    """Run a workflow: a .py path, or a name."""
+    from orchestrator.cli.watching import Watcher
+
+    reserve_output()
+    # A run keeps millions of small objects, and the default threshold would walk them again and again.
+    gc.set_threshold(50_000, 20, 100)
+    if dry_run:
+        _show_plan(launch(target, dry_run=True, project=project.root, **options), as_json)
+        return 0
+    with Watcher(as_json=as_json, on_terminal=sys.stderr.isatty()) as watcher:
+        return EXIT_CODES[launch(target, project=project.root, observer=watcher, **options).status]
+
+
+def _show_plan(plan: "Plan", as_json: bool) -> None:
+    totals = {action: sum(call.action == action for call in plan.calls) for action in ("reuse", "run", "wait", "stop")}
+    if as_json:
+        emit_json(
+            {"event": "workflow_plan", **totals, "complete": plan.complete, "error": plan.error, "calls": plan.calls}
+        )
+        return
+    groups = defaultdict(list)
+    for call in plan.calls:
+        groups[call.action, call.label, call.reason].append(call.name)
+    verbs = {"reuse": "Will reuse", "run": "Will run", "wait": "Will wait for", "stop": "Will stop at"}
+    show(f"Dry run: {totals['reuse']:,} call(s) will be reused, and {totals['run']:,} will run. Nothing was changed.")
+    for (action, label, reason), names in sorted(groups.items(), key=lambda group: list(verbs).index(group[0][0])):
+        show(f"{verbs[action]} {len(names):,} of {label}: {reason}.")
+        if action != "reuse" and names != [label]:
+            more = f", and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+            show(f"    {', '.join(names[:_NAMES_SHOWN])}{more}")
+    if not plan.complete:
+        show("It can't see further: what follows those calls depends on their answers, and more may run.")
+    elif plan.error:
+        show(f"The workflow then fails: {plan.error}")
+
+
+COMMANDS = [run]

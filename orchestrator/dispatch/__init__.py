@@ -1,0 +1,1 @@
+"""Carries messages between a run and its workers, and holds no policy."""

@@ -1,0 +1,54 @@
+"""A worker inside the orchestrator's process, on its loop."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from evidence.errors import FanfoldError
+from evidence.project import Project
+from evidence.pulse import Pulse
+from evidence.records import Reference
+from workers.job import Job
+from workers.link import MemoryLink
+from workers.worker import Worker, allow_many_connections, new_worker_id
+
+
+class EmbeddedDispatcher:
+    def __init__(self, project: Project, run_id: str, on_fault: Callable[[FanfoldError], None]) -> None:
+        self._project = project
+        self._run_id = run_id
+        self._on_fault = on_fault
+
+    async def open(self, on_notice: Callable[[str], None]) -> None:
+        allow_many_connections()
+        name = new_worker_id()
+        self._link = MemoryLink(on_notice)
+        self._pulse = Pulse(self._project.worker_heartbeat(name))
+        self._worker = Worker(self._project, name, self._link, on_fault=self._on_fault, on_blind=self._on_blind)
+
+    def send(self, executions: list[tuple[Reference, str]]) -> None:
+        self._link.offer([reference.execution for reference, _ in executions])
+        self._worker.take([Job(reference, _ignore) for reference, _ in executions])
+
+    def nudge(self, worker: str, *, stranger: bool = False) -> None:
+        asyncio.get_running_loop().call_soon(partial(self._worker.read_orders, self._run_id))
+
+    async def survey(self) -> list[str]:
+        return [self._worker.name]
+
+    async def queued(self) -> set[str]:
+        return set()
+
+    async def withdraw(self, executions: list[str]) -> None:
+        self._link.withdraw(executions)
+
+    async def close(self) -> None:
+        await self._worker.close()
+        self._pulse.stop()
+
+    def _on_blind(self, problem: str) -> None:
+        self._on_fault(FanfoldError(problem))
+
+
+def _ignore(outcome: object) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""What a workflow sees, and what follows from it."""

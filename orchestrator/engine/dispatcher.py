@@ -1,0 +1,31 @@
+"""What the engine needs from whatever carries its messages. Any of them may be lost, late or doubled."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from evidence.records import Reference
+
+
+class Away(Exception):
+    """The broker didn't answer."""
+
+
+class Dispatcher(Protocol):
+    async def open(self, on_notice: Callable[[str], None]) -> None:
+        """`on_notice` gets the name of a worker whose log has grown."""
+
+    def send(self, executions: list[tuple[Reference, str]]) -> None:
+        """Each reference with its call's label."""
+
+    def nudge(self, worker: str, *, stranger: bool = False) -> None:
+        """Tells a worker that there are new orders, or that it can't see this project."""
+
+    async def survey(self) -> list[str]:
+        """Keeps this run's executions claimable for some seconds more, and names the workers that listen."""
+
+    async def queued(self) -> set[str]: ...
+
+    async def withdraw(self, executions: list[str]) -> None:
+        """From its return on, none of them can be claimed."""
+
+    async def close(self) -> None: ...

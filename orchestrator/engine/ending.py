@@ -1,0 +1,116 @@
+"""Running a workflow's function, and saying truthfully how the run ended."""
+
+import asyncio
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from evidence.documents import Failure, Status
+from evidence.executions import Execution
+from evidence.run_folder import RunFolder
+from evidence.unconfirmed import reconcile_advice
+from orchestrator.engine.branch import Branch, current_branch
+from orchestrator.engine.errors import CallFailed, GroupFailed, Halted
+from orchestrator.engine.run import Run
+from orchestrator.engine.session import Halt, Session
+from orchestrator.engine.tracebacks import describe, user_traceback
+from orchestrator.engine.values import returned_failure, to_json
+from orchestrator.engine.workflow import Workflow
+
+_REMEDIES = {
+    "provider-error": "When the provider is well again, resume",
+    "provider-rejected": "Check the model's name, its key and the prompt's size, then resume",
+    "model-unavailable": "Mend that where the calls execute, then resume",
+    "cut-off-answer": "Raise the model's max_output_tokens in fanfold.toml, then resume",
+    "evidence-unwritable": "Make room on the disk, or mend the mount, then resume",
+    "workflow-error": "Correct the workflow, then resume",
+}
+
+
+@dataclass
+class Return:
+    """How the workflow's function ended. With neither a value nor an error, it was cut off."""
+
+    returned: bool = False
+    value: Any = None  # as stored
+    error: BaseException | None = None
+    failure_message: str | None = None
+    phase: str | None = None
+
+
+async def run_workflow(workflow: Workflow, session: Session, text: str | None) -> Return:
+    root = Branch()
+    current_branch.set(root)
+    try:
+        value = await workflow.function(Run(session), *workflow.arguments(text))
+        stored = session.redactor.value(msgspec.json.decode(to_json(value)))
+    except (Halted, asyncio.CancelledError) as error:
+        return Return(error=None if session.halt or isinstance(error, Halted) else error, phase=root.phase)
+    except BaseException as error:
+        session.branch_failed(root)
+        return Return(error=error, phase=root.phase)
+    message = returned_failure(value, of_workflow=True)
+    if message:
+        session.branch_failed(root)
+    return Return(True, stored, None, message, root.phase)
+
+
+def judge(run: RunFolder, session: Session, ended: Return, uncertain: list[Execution]) -> tuple[Status, Failure | None]:
+    halt = session.halt or _hold(run, session)
+    failure = failure_of_halt(run, halt) if halt else _failure_of_workflow(run, ended)
+    if uncertain:
+        advice = reconcile_advice(run.id, [execution.call for execution in uncertain])
+        if failure is None:
+            message = f"{len(uncertain):,} call(s) were cut off after they may have changed something."
+            failure = Failure(uncertain[0].call.label, "unconfirmed", message, str(run.replay), "")
+        failure.next = advice
+    if failure:
+        failure.message = session.redactor.text(failure.message)
+        failure.traceback = failure.traceback and session.redactor.text(failure.traceback)
+    return (halt.status if halt else "failed" if failure else "completed"), failure
+
+
+def resume_advice(run_id: str, lead: str = "Resume") -> str:
+    return f"{lead}; answers so far are reused: fanfold run --resume {run_id}"
+
+
+def _hold(run: RunFolder, session: Session) -> Halt | None:
+    if not session.held:
+        return None
+    labels = sorted({label for label, _ in session.held})
+    found = "; ".join(f"{count:,} of {label!r}, since {reason}" for (label, reason), count in session.held.items())
+
+    def resume_with(flag: str) -> str:
+        return f"fanfold run --resume {run.id} " + " ".join(f"{flag} {shlex.quote(label)}" for label in labels)
+
+    return Halt(
+        "failed",
+        labels[0],
+        "effect-would-repeat",
+        f"Stopped before running calls whose effects have already happened: {found}.",
+        f"To accept what they did: {resume_with('--keep')}\nTo run them again: {resume_with('--fresh')}",
+    )
+
+
+def failure_of_halt(run: RunFolder, halt: Halt) -> Failure:
+    lead = _REMEDIES.get(halt.cause, "Resume")
+    return Failure(halt.stage, halt.cause, halt.message, str(run.journal), halt.next or resume_advice(run.id, lead))
+
+
+def _failure_of_workflow(run: RunFolder, ended: Return) -> Failure | None:
+    if ended.returned and not ended.failure_message:
+        return None
+    stage, cause, evidence, trace = ended.phase or "workflow", "returned-failure", str(run.journal), None
+    root = ended.error
+    while isinstance(root, GroupFailed) and root.first_error:
+        root = root.first_error
+    look = ""
+    if isinstance(root, CallFailed):
+        stage, cause, evidence = root.label, root.cause, str(run.replay)
+        look = f"See the call: fanfold calls {run.id} {root.call.id[:10]}\n"
+    elif root is not None and not isinstance(root, GroupFailed):
+        cause, trace = "workflow-error", user_traceback(root)
+    message = describe(ended.error) if ended.error else f"The workflow failed. {ended.failure_message}"
+    return Failure(stage, cause, message, evidence, look + resume_advice(run.id, _REMEDIES.get(cause, "Resume")), trace)

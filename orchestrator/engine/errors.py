@@ -1,0 +1,51 @@
+"""How calls and groups fail, as a workflow sees it."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from evidence.errors import FanfoldError
+from evidence.records import Call
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Outcome(Generic[T]):
+    """How one branch ended. `key` is the key it was given, else its index."""
+
+    key: str | int
+    ok: bool
+    value: T | None = None
+    cause: str | None = None
+    message: str | None = None
+
+
+class WorkflowError(FanfoldError):
+    """The workflow used Fanfold wrongly."""
+
+
+class CallFailed(FanfoldError):
+    def __init__(self, call: Call, cause: str, message: str) -> None:
+        super().__init__(f"The call {call.name} failed ({cause}): {message}")
+        self.call = call
+        self.label = call.label
+        self.cause = cause
+        self.message = message
+
+
+class GroupFailed(FanfoldError):
+    """Raised once every branch has ended. `outcomes` are in declared order; `first_error` is the first exception."""
+
+    def __init__(self, title: str, outcomes: list[Outcome[Any]], first_error: BaseException | None) -> None:
+        failed = [outcome for outcome in outcomes if not outcome.ok]
+        reason = first_error if isinstance(first_error, FanfoldError) else failed[0].message
+        super().__init__(
+            f"{len(failed):,} of {len(outcomes):,} branches of {title} failed. The first, {failed[0].key!r}: {reason}"
+        )
+        self.outcomes = outcomes
+        self.cause = failed[0].cause
+        self.first_error = first_error
+
+
+class Halted(BaseException):
+    """Unwinds a branch of a run that is ending. Catching it changes nothing about how the run ends."""

@@ -1,0 +1,60 @@
+"""The run's concurrency."""
+
+import asyncio
+from collections import deque
+
+_CROWD = 64
+
+
+class Gate:
+    """A first-come semaphore whose holders may take several slots."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._used = 0
+        self._waiters: deque[tuple[int, asyncio.Future[None]]] = deque()
+        self._uncrowded = asyncio.Event()
+        self._admission = asyncio.Lock()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiters)
+
+    @property
+    def crowded(self) -> bool:
+        return len(self._waiters) >= _CROWD
+
+    async def acquire(self, slots: int, *, first: bool = False) -> None:
+        if (first or not self._waiters) and self._used + slots <= self.size:
+            self._used += slots
+            return
+        turn = asyncio.get_running_loop().create_future()
+        (self._waiters.appendleft if first else self._waiters.append)((slots, turn))
+        try:
+            await turn
+        except asyncio.CancelledError:
+            self.release(0 if turn.cancelled() else slots)
+            raise
+
+    def occupy(self) -> None:
+        """For an execution that is running already, room or not."""
+        self._used += 1
+
+    def release(self, slots: int) -> None:
+        self._used -= slots
+        waiters = self._waiters
+        while waiters and (waiters[0][1].cancelled() or self._used + waiters[0][0] <= self.size):
+            wanted, turn = waiters.popleft()
+            if not turn.cancelled():
+                self._used += wanted
+                turn.set_result(None)
+        if not self.crowded:
+            self._uncrowded.set()
+
+    async def admit_branches(self) -> None:
+        """Groups start branches only as fast as calls pass, so later stages get their turn and memory stays small."""
+        await asyncio.sleep(0)  # the branches just started reach the gate
+        async with self._admission:
+            while self.crowded:
+                self._uncrowded.clear()
+                await self._uncrowded.wait()

@@ -1,0 +1,150 @@
+"""`parallel` and `pipeline`: start every branch, wait for all, and keep declared order."""
+
+import asyncio
+import inspect
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any
+
+from evidence.journal import GroupEnded, GroupStarted
+from orchestrator.engine import checks
+from orchestrator.engine.branch import Branch, current_branch, item_identity, shown_key
+from orchestrator.engine.errors import CallFailed, GroupFailed, Halted, Outcome, WorkflowError
+from orchestrator.engine.session import Session
+from orchestrator.engine.tracebacks import describe, user_traceback
+from orchestrator.engine.values import returned_failure
+
+_STARTED_AT_ONCE = 64
+
+
+class Group:
+    def __init__(
+        self,
+        session: Session,
+        kind: str,
+        members: list[Any],
+        *,
+        on_failure: str,
+        keys: Iterable[str | int] | None = None,
+        concurrency: int | None = None,
+        title: str | None = None,
+    ) -> None:
+        if on_failure not in ("raise", "collect"):
+            raise WorkflowError(f'on_failure must be "raise" or "collect", not {on_failure!r}.')
+        self._session = session
+        self._kind = kind
+        self._members = members
+        self._keys = None if keys is None else checks.keys(keys, len(members))
+        self._width = None if concurrency is None else asyncio.Semaphore(checks.count("concurrency", concurrency))
+        self._title = kind if title is None else checks.text("title", title)
+        self._collect = on_failure == "collect"
+        self._outcomes: list[Any] = [None] * len(members)
+        self._first_error: tuple[int, BaseException | None] | None = None
+        self._repeats: Counter[str] = Counter()
+        self._started = 0
+
+    async def run(self, work: Callable[[Any], Awaitable[Any]]) -> list[Any]:
+        session, size = self._session, len(self._members)
+        parent = session.occupy_branch()
+        session.stage.journal(GroupStarted(time.time(), self._title, size, parent.keys))
+        session.tally.unstarted_branches += size
+        try:
+            await self._run_branches(parent, work)
+        finally:
+            parent.busy = False
+            session.tally.unstarted_branches -= size - self._started
+        if any(outcome is None for outcome in self._outcomes):
+            raise Halted
+        failed = sum(not outcome.ok for outcome in self._outcomes)
+        session.stage.journal(GroupEnded(time.time(), self._title, size - failed, failed, parent.keys))
+        if self._collect:
+            return self._outcomes
+        if self._first_error:
+            raise GroupFailed(self._title, self._outcomes, self._first_error[1])
+        return [outcome.value for outcome in self._outcomes]
+
+    async def _run_branches(self, parent: Branch, work: Callable[[Any], Awaitable[Any]]) -> None:
+        session = self._session
+        origin = Branch(parent.identity, parent.keys, parent.history, parent.phase, blocked_by=parent.blocked_by)
+        async with asyncio.TaskGroup() as tasks:
+            for index in range(len(self._members)):
+                if self._width:
+                    await self._width.acquire()
+                if index and index % _STARTED_AT_ONCE == 0:
+                    await session.gate.admit_branches()
+                if session.halt:
+                    break
+                self._started += 1
+                session.tally.unstarted_branches -= 1
+                tasks.create_task(self._run_branch(index, self._fork(origin, index), parent, work))
+
+    def _fork(self, origin: Branch, index: int) -> Branch:
+        if self._keys is not None:
+            key = str(self._keys[index])
+            return origin.fork(f"k{item_identity(key)}", shown_key(key))
+        member = self._members[index]
+        content = item_identity(member) if self._kind == "pipeline" else None
+        if content is None:
+            return origin.fork(f"i{index}", str(index))
+        self._repeats[content] += 1
+        shown = shown_key(str(member)) if isinstance(member, str | int) else str(index)
+        return origin.fork(f"c{content}.{self._repeats[content]}", shown)
+
+    async def _run_branch(
+        self, index: int, branch: Branch, parent: Branch, work: Callable[[Any], Awaitable[Any]]
+    ) -> None:
+        current_branch.set(branch)
+        history_at_fork = branch.history
+        key = index if self._keys is None else self._keys[index]
+        try:
+            value = await work(self._members[index])
+        except Halted:
+            pass
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if isinstance(error, asyncio.CancelledError) and _being_cancelled():
+                raise
+            self._fail(index, branch, self._outcome_of(key, error, branch), error)
+        else:
+            if message := returned_failure(value, of_workflow=False):
+                self._fail(index, branch, Outcome(key, False, value, "returned-failure", message), None)
+            else:
+                self._outcomes[index] = Outcome(key, True, value)
+        finally:
+            parent.join(branch, history_at_fork)
+            if self._width:
+                self._width.release()
+
+    def _outcome_of(self, key: str | int, error: BaseException, branch: Branch) -> Outcome[Any]:
+        if isinstance(error, CallFailed):
+            return Outcome(key, False, None, error.cause, error.message)
+        if isinstance(error, GroupFailed):
+            return Outcome(key, False, None, error.cause, str(error))
+        self._session.say("error", user_traceback(error), branch.keys)
+        return Outcome(key, False, None, "workflow-error", self._session.redactor.text(describe(error)))
+
+    def _fail(self, index: int, branch: Branch, outcome: Outcome[Any], error: BaseException | None) -> None:
+        self._session.branch_failed(branch)
+        self._outcomes[index] = outcome
+        if self._first_error is None or index < self._first_error[0]:
+            self._first_error = index, error
+
+
+def _being_cancelled() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
+async def run_branch(branch: Any) -> Any:
+    value = branch() if callable(branch) else branch
+    return await value if inspect.isawaitable(value) else value
+
+
+async def run_stages(stages: Sequence[Callable[[Any], Any]], value: Any) -> Any:
+    for stage in stages:
+        value = stage(value)
+        if inspect.isawaitable(value):
+            value = await value
+        if returned_failure(value, of_workflow=False):
+            break
+    return value

@@ -1,0 +1,79 @@
+"""The orchestrator's logs. All that is appended in one turn of the loop is committed together."""
+
+import asyncio
+from collections.abc import Callable
+
+from evidence.errors import Displaced, FanfoldError, Unwritable
+from evidence.journal import JournalRecord
+from evidence.logs import LogWriter
+from evidence.records import Order, ReplayRecord, Request
+from evidence.run_folder import RunFolder
+
+
+class Ledger:
+    def __init__(self, run: RunFolder, check_lease: Callable[[], None]) -> None:
+        self._check_lease = check_lease
+        self._requests = LogWriter(run.requests)
+        self._replay = LogWriter(run.replay)
+        self._journal = LogWriter(run.journal)
+        self._orders = LogWriter(run.orders)
+        self._unsent_orders: list[Order] = []
+        self._scheduled = False
+        self._closed = False
+        self.fault: Displaced | Unwritable | None = None
+        self.on_commit: Callable[[], None] = lambda: None
+        self.on_fault: Callable[[FanfoldError], None] = lambda _: None
+
+    def request(self, request: Request) -> tuple[int, int]:
+        """Returns its offset and length."""
+        offset = self._requests.append(request)
+        self._commit_soon()
+        return offset, self._requests.length - offset
+
+    def record(self, record: ReplayRecord) -> None:
+        self._replay.append(record)
+        self._commit_soon()
+
+    def journal(self, event: JournalRecord) -> None:
+        self._journal.append(event)
+        self._commit_soon()
+
+    def order(self, order: Order) -> None:
+        self._unsent_orders.append(order)
+        self._commit_soon()
+
+    def _commit_soon(self) -> None:
+        if not self._scheduled:
+            self._scheduled = True
+            asyncio.get_running_loop().call_soon(self._commit_if_due)
+
+    def _commit_if_due(self) -> None:
+        if self._scheduled:
+            self.commit()
+
+    def commit(self, *, sync_journal: bool = False) -> None:
+        """No decision rests on the journal, so calls don't wait for its sync."""
+        self._scheduled = False
+        if self.fault or self._closed:
+            return
+        try:
+            self._check_lease()
+            self._replay.flush()
+            self._requests.flush()
+            self._journal.flush(sync=sync_journal)
+            # A successor takes the lease first and measures these logs second. So if we hold it now, all of it counts.
+            self._check_lease()
+            for order in self._unsent_orders:
+                self._orders.append(order)
+            self._unsent_orders.clear()
+            self._orders.flush()
+        except (Displaced, Unwritable) as fault:
+            self.fault = fault
+            self.on_fault(fault)
+        else:
+            self.on_commit()
+
+    def close(self) -> None:
+        self._closed = True  # a task that the workflow left behind may still append
+        for log in (self._requests, self._replay, self._journal, self._orders):
+            log.close()

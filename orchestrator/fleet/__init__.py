@@ -1,0 +1,1 @@
+"""The processes that Fanfold starts: Redis, workers and Flower."""

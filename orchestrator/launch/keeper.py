@@ -1,0 +1,160 @@
+"""The caller's thread during a run. The engine has a thread of its own, so this one can always stop it."""
+
+import asyncio
+import queue
+import threading
+import time
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import uvloop
+
+from evidence.documents import Failure, ReplayCounts, Result, Status
+from evidence.errors import FanfoldError, Unwritable
+from evidence.journal import Said
+from evidence.records import Spend
+from evidence.run_folder import RunFolder
+from orchestrator.engine.conductor import STOPPED, Brief, Conductor, failure_of_fault
+from orchestrator.engine.dispatcher import Dispatcher
+from orchestrator.engine.ending import Return
+from orchestrator.engine.ledger import Ledger
+from orchestrator.engine.session import Halt
+from orchestrator.launch.options import Observer, Progress
+from orchestrator.launch.preparation import Prepared
+
+if TYPE_CHECKING:
+    from orchestrator.fleet.local import LocalFleet
+
+_TICK_SECONDS = 0.1
+_STOP_SECONDS = 3.0
+
+Verdict = tuple[Status, Any, Failure | None]
+
+
+class Keeper:
+    def __init__(
+        self,
+        prepared: Prepared,
+        run: RunFolder,
+        brief: Brief,
+        ledger: Ledger,
+        observer: Observer,
+        fleet: "LocalFleet | None",
+    ) -> None:
+        self.interrupted = False
+        self._prepared = prepared
+        self._run = run
+        self._brief = brief
+        self._ledger = ledger
+        self._observer = observer
+        self._fleet = fleet
+        self._loop = uvloop.new_event_loop()
+        self._conductor: Conductor | None = None
+        self._verdict: Future[Verdict] = Future()
+        self._said: queue.SimpleQueue[Said] = queue.SimpleQueue()
+        self._stopping_since: float | None = None
+
+    def keep(self, opening: str) -> Result:
+        self._observer.started(self._run, opening)
+        engine = threading.Thread(target=self._run_engine, args=(opening,), name="workflow", daemon=True)
+        engine.start()
+        while not self._verdict.done():
+            try:
+                if self._stopping_since and time.monotonic() - self._stopping_since > _STOP_SECONDS and self._conductor:
+                    return self._result(self._verdict_without_the_engine(self._conductor))
+                wait([self._verdict], _TICK_SECONDS)
+                self._tick()
+            except KeyboardInterrupt:
+                self.interrupted = True
+        engine.join(0.5)
+        self._tick()
+        return self._result(self._verdict.result())
+
+    def _tick(self) -> None:
+        while not self._said.empty():
+            self._observer.said(self._said.get())
+        conductor = self._conductor
+        if conductor is None:
+            return
+        self._observer.progressed(_progress(conductor))
+        if self._verdict.done() or self._stopping_since:
+            return
+        if self.interrupted or self._observer.stop.is_set() or self._stopped_from_outside(conductor):
+            self._stopping_since = time.monotonic()
+            self._tell_engine(conductor, STOPPED)
+        elif self._fleet:
+            self._fleet.tend()
+            if self._fleet.failing:
+                message = f"The private workers keep exiting. Their output is in {self._fleet.log_path}."
+                self._tell_engine(conductor, Halt("failed", "workers", "workers-failed", message))
+
+    def _stopped_from_outside(self, conductor: Conductor) -> bool:
+        """The engine uses the stop file too, to cancel what is left as it winds down."""
+        return self._run.stop_requested() and not conductor.winding_down
+
+    def _tell_engine(self, conductor: Conductor, halt: Halt) -> None:
+        with suppress(RuntimeError):  # it has just ended
+            self._loop.call_soon_threadsafe(conductor.session.abort, halt)
+
+    def _verdict_without_the_engine(self, conductor: Conductor) -> Verdict:
+        """The workflow is blocking its loop. Once the lease is released, it can commit nothing more."""
+        with suppress(Unwritable):
+            self._run.request_stop()
+        conductor.session.halt = STOPPED
+        status, failure = conductor.verdict(Return())
+        return status, None, failure
+
+    def _run_engine(self, opening: str) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            try:
+                self._verdict.set_result(runner.run(self._conduct(opening)))
+            except FanfoldError as fault:
+                self._verdict.set_result(("failed", None, failure_of_fault(self._run, fault)))
+            except BaseException as error:
+                self._verdict.set_exception(error)
+
+    async def _conduct(self, opening: str) -> Verdict:
+        project = self._prepared.project
+        try:
+            self._conductor = Conductor(project, self._run, self._brief, self._ledger, self._dispatcher())
+            return await self._conductor.conduct(opening, self._said.put)
+        finally:
+            self._ledger.close()
+
+    def _dispatcher(self) -> Dispatcher:
+        project = self._prepared.project
+        if broker := (self._fleet.url if self._fleet else self._prepared.place.broker):
+            from orchestrator.dispatch.cluster import ClusterDispatcher
+
+            return ClusterDispatcher(broker, project.id, self._run.id)
+        from orchestrator.dispatch.embedded import EmbeddedDispatcher
+
+        return EmbeddedDispatcher(project, self._run.id, lambda fault: self._ledger.on_fault(fault))
+
+    def _result(self, verdict: Verdict) -> Result:
+        status, value, failure = verdict
+        conductor = self._conductor
+        return Result(
+            run_id=self._run.id,
+            status=status,
+            result=value,
+            error=failure.message if failure else None,
+            failure=failure,
+            failed_calls=conductor.session.tally.failed if conductor else 0,
+            usage=conductor.supervisor.spend if conductor else Spend(),
+            budget={"concurrency": self._prepared.concurrency},
+            replay=conductor.session.tally.replay if conductor else ReplayCounts(),
+            started_at=self._run.launch.started_at,
+            ended_at=time.time(),
+        )
+
+
+def _progress(conductor: Conductor) -> Progress:
+    tally, spend = conductor.session.tally, conductor.supervisor.spend
+    sent = [execution for execution in list(conductor.supervisor.executions.values()) if execution.state == "open"]
+    running = sum(bool(execution.starts) for execution in sent)
+    queued = len(sent) - running + conductor.session.gate.waiting + tally.unstarted_branches
+    tokens = spend.input_tokens + spend.output_tokens
+    replayed = tally.replay.replayed_calls
+    return Progress(tally.done, tally.failed, running, queued, replayed, tokens, tally.phase, conductor.roster.trouble)

@@ -1,0 +1,136 @@
+"""The life of one run: take the workspace, open the evidence, conduct, and write the result."""
+
+import asyncio
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
+
+from evidence import lease
+from evidence.documents import Launch, Result, write_document
+from evidence.error_log import log_failure
+from evidence.errors import Displaced, FanfoldError, Refused, Unwritable
+from evidence.files import make_folder, write_whole
+from evidence.outputs import write_readme, write_result_copy
+from evidence.pulse import seems_alive
+from evidence.run_folder import RunFolder
+from orchestrator.engine import conductor
+from orchestrator.engine.conductor import Brief
+from orchestrator.engine.ledger import Ledger
+from orchestrator.engine.rehearsal import Plan
+from orchestrator.launch.keeper import Keeper
+from orchestrator.launch.options import DEFAULT_SLOTS, Observer
+from orchestrator.launch.preparation import Prepared
+from orchestrator.launch.resuming import make_brief
+
+if TYPE_CHECKING:
+    from orchestrator.fleet.local import LocalFleet
+
+
+def rehearse(prepared: Prepared) -> Plan:
+    brief = make_brief(prepared, dry_run=True)
+    walk = conductor.rehearse(brief, lambda worker: seems_alive(prepared.project.worker_heartbeat(worker)))
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, walk).result()
+
+
+def live(prepared: Prepared, observer: Observer) -> Result:
+    project = prepared.project
+    with ExitStack() as stack:
+        try:
+            project.prepare()
+            force = prepared.given.get("force", False)
+            held = lease.acquire(project, prepared.workspace, prepared.run_id, force=force, say=observer.waiting)
+            stack.callback(held.release)
+            brief = make_brief(prepared, dry_run=False)
+            fleet = _start_fleet(prepared, stack)
+            run, ledger = _open_run(prepared, brief, held)
+        except Unwritable as fault:
+            raise Refused("evidence-unwritable", f"{fault} Make room there, or choose another --project.") from None
+        keeper = Keeper(prepared, run, brief, ledger, observer, fleet)
+        result = keeper.keep(_opening(prepared, run))
+        persisted = _persist(prepared, run, result, held)
+        if fleet and ledger.fault:
+            fleet.let_go()  # a resume can adopt what they finish
+    observer.ended(run, result, persisted)
+    if keeper.interrupted:
+        raise KeyboardInterrupt
+    return result
+
+
+def _opening(prepared: Prepared, run: RunFolder) -> str:
+    before = run.launch.predecessor
+    text = f"Run {run.id}: {prepared.loaded.name}{f', resuming {before.run_id}' if before else ''}, {prepared.place}"
+    if prepared.models.default:
+        text += f", model {prepared.models.default}"
+    return text + (".\nThe echo model answers with its prompt: this is a rehearsal." if prepared.uses_echo else ".")
+
+
+def _start_fleet(prepared: Prepared, stack: ExitStack) -> "LocalFleet | None":
+    size = prepared.place.workers
+    if not size:
+        return None
+    from orchestrator.fleet.local import LocalFleet
+
+    slots = prepared.given.get("slots") or max(DEFAULT_SLOTS, math.ceil(prepared.concurrency / size))
+    fleet = LocalFleet(prepared.project, size, slots)
+    stack.callback(fleet.stop)
+    fleet.start()
+    return fleet
+
+
+def _open_run(prepared: Prepared, brief: Brief, held: lease.Lease) -> tuple[RunFolder, Ledger]:
+    """launch.json comes last: until it is there, the run has not begun."""
+    project, past = prepared.project, brief.past
+    run = RunFolder((past.runs[0].path / "attempts" if past.runs else project.home / "runs") / prepared.run_id)
+    for folder in (run.workers, run.outputs, project.root / prepared.workspace):
+        make_folder(folder)
+    for name, source in prepared.loaded.sources.items():
+        write_whole(run.runtime / "source" / name, source)
+    write_whole(run.items_path, prepared.items_json, exclusive=True)
+    ledger = Ledger(run, held.check)
+    launch = Launch(
+        run_id=run.id,
+        attempt=past.runs[-1].launch.attempt + 1 if past.runs else 0,
+        started_at=time.time(),
+        workflow=prepared.loaded.name,
+        target=prepared.target,
+        sources=prepared.source_digests,
+        input=prepared.input,
+        items_sha256=prepared.items_digest,
+        options=prepared.restorable,
+        model=prepared.models.default,
+        models=prepared.models.digests(),
+        place=str(prepared.place),
+        workspace=prepared.workspace,
+        owner=project.relative(held.heartbeat),
+        predecessor=past.bounds[-1] if past.runs else None,
+    )
+    try:
+        held.check()
+        write_document(run.launch_path, launch)
+    except BaseException:
+        ledger.close()
+        raise
+    with suppress(Unwritable):
+        write_readme(run)
+    return run, ledger
+
+
+def _persist(prepared: Prepared, run: RunFolder, result: Result, held: lease.Lease) -> bool:
+    """A result that can't be stored turns into a failure, so that nobody takes the run for a success."""
+    try:
+        held.check()
+        write_document(run.result_path, result)
+    except (Displaced, Unwritable) as fault:
+        if result.status == "completed":
+            result.status, result.error = "failed", str(fault)
+            result.failure = conductor.failure_of_fault(run, fault)
+        return False
+    if result.failure and result.status == "failed":
+        log_failure(prepared.project, run.id, result.failure)
+    with suppress(FanfoldError):
+        write_result_copy(run, result)
+        write_readme(run)
+    return True

@@ -1,0 +1,69 @@
+"""What a caller gives to `launch`, and how it can watch."""
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from evidence.documents import Result
+from evidence.journal import Said
+from evidence.run_folder import RunFolder
+
+DEFAULT_CONCURRENCY = 32
+DEFAULT_SLOTS = 256
+MOST_WORKERS = 256
+MOST_IN_FLIGHT = 100_000
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    failed: int
+    running: int
+    queued: int
+    replayed: int
+    tokens: int
+    phase: str | None
+    trouble: str | None
+
+
+class Observer:
+    """Hears how a run goes. Setting `stop` stops it."""
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+
+    def waiting(self, text: str) -> None:
+        """Before the run begins."""
+
+    def started(self, run: RunFolder, opening: str) -> None:
+        pass
+
+    def said(self, event: Said) -> None:
+        pass
+
+    def progressed(self, progress: Progress) -> None:
+        pass
+
+    def ended(self, run: RunFolder, result: Result, persisted: bool) -> None:
+        pass
+
+
+class LaunchOptions(TypedDict, total=False):
+    input: str | None
+    items: str | os.PathLike[str] | Iterable[Any] | None  # a file, or the items themselves
+    project: str | os.PathLike[str] | None
+    model: str | None
+    concurrency: int | None
+    workers: int | None
+    slots: int | None
+    broker: str | None
+    embedded: bool
+    resume: str | None
+    fresh: Sequence[str]
+    keep: Sequence[str]
+    run_name: str | None
+    workspace_dir: str | os.PathLike[str] | None
+    force: bool
+    observer: Observer | None

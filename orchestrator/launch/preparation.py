@@ -1,0 +1,158 @@
+"""Everything that can be refused before a run takes its workspace. Nothing is written here."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evidence.documents import Options
+from evidence.errors import Refused
+from evidence.project import Project
+from evidence.run_folder import RunFolder, new_run_id
+from orchestrator.authoring import catalog, loader
+from orchestrator.authoring.model_use import models_named
+from orchestrator.launch.items import read_items
+from orchestrator.launch.models import Models
+from orchestrator.launch.options import DEFAULT_CONCURRENCY, MOST_IN_FLIGHT, MOST_WORKERS, LaunchOptions
+from orchestrator.launch.place import Place, choose_place
+from orchestrator.launch.settings import read_settings
+
+
+@dataclass
+class Prepared:
+    project: Project
+    run_id: str
+    resumes: RunFolder | None
+    target: str
+    loaded: loader.Loaded
+    input: str | None
+    items: list[Any]
+    items_json: bytes
+    models: Models
+    uses_echo: bool
+    concurrency: int
+    place: Place
+    workspace: str
+    restorable: Options
+    given: LaunchOptions
+
+    @property
+    def source_digests(self) -> dict[str, str]:
+        return {name: hashlib.sha256(source).hexdigest() for name, source in self.loaded.sources.items()}
+
+    @property
+    def items_digest(self) -> str:
+        return hashlib.sha256(self.items_json).hexdigest()
+
+
+def prepare(
+    target: str | os.PathLike[str] | Callable[..., Any] | None, given: LaunchOptions, *, dry_run: bool
+) -> Prepared:
+    _check_options(given)
+    project = Project.find(given.get("project"))
+    settings = read_settings(project)
+    resume = given.get("resume")
+    resumes = None if resume is None else project.find_run(resume).lineage()[-1]
+    before = resumes.launch if resumes else None
+    restored = before.options if before else Options()
+
+    stored_target, loaded = _load(project, target, resumes)
+    text = given.get("input")
+    if text is None and before:
+        text = before.input
+    if given.get("input") and not loaded.workflow.takes_input:
+        raise Refused("bad-input", f"{loaded.name} takes no input. Give it a second parameter, or leave the input out.")
+    source = given.get("items")
+    items = read_items(source) if source is not None else resumes.items() if resumes else []
+
+    # A default that came from a settings file isn't restored, so that an edit to that file is noticed.
+    named_model = given.get("model") or os.environ.get("FANFOLD_MODEL") or restored.model
+    models = Models(settings, named_model or settings.model or (before.model if before else None))
+    concurrency = given.get("concurrency") or restored.concurrency
+    place = Place() if dry_run else choose_place(project, settings, given, restored.workers)
+    used = models_named(loaded.sources.values())
+    resolved = [models.resolve(name)[0] for name in (used | {None} if models.default else used)]
+    if not dry_run and not place.broker:
+        for name in used:
+            models.require_key(name)
+    place.check()
+    run_id = new_run_id()
+    return Prepared(
+        project=project,
+        run_id=run_id,
+        resumes=resumes,
+        target=stored_target,
+        loaded=loaded,
+        input=text,
+        items=items,
+        items_json=msgspec.json.encode(items),
+        models=models,
+        uses_echo=any(model.api == "echo" for model in resolved),
+        concurrency=concurrency or settings.concurrency or DEFAULT_CONCURRENCY,
+        place=place,
+        workspace=_workspace(project, given, run_id, resumes),
+        restorable=Options(named_model, concurrency, place.workers),
+        given=given,
+    )
+
+
+def _check_options(given: LaunchOptions) -> None:
+    if unknown := given.keys() - LaunchOptions.__annotations__.keys():
+        known = ", ".join(LaunchOptions.__annotations__)
+        raise Refused("bad-option", f"launch has no option {unknown.pop()!r}. It takes: {known}.")
+    for name, most in (("concurrency", MOST_IN_FLIGHT), ("slots", MOST_IN_FLIGHT), ("workers", MOST_WORKERS)):
+        value = given.get(name)
+        if value is not None and (type(value) is not int or not 1 <= value <= most):
+            raise Refused("bad-option", f"--{name} must be a whole number from 1 to {most:,}, not {value!r}.")
+    if (given.get("fresh") or given.get("keep")) and given.get("resume") is None:
+        raise Refused("bad-option", "--fresh and --keep are about recorded answers. Add --resume RUN.")
+    text = given.get("input")
+    if text is not None and (not isinstance(text, str) or re.search(r"[\ud800-\udfff]", text)):
+        raise Refused("bad-input", "The input must be text, in UTF-8.")
+
+
+def _load(
+    project: Project, target: str | os.PathLike[str] | Callable[..., Any] | None, resumes: RunFolder | None
+) -> tuple[str, loader.Loaded]:
+    """The target as it is stored, and its workflow."""
+    if callable(target):
+        return "", loader.load_function(target)
+    if target is not None:
+        name = os.fspath(target)
+        path = catalog.find(project, name, Path.cwd())
+    elif resumes is None:
+        raise Refused(
+            "no-target", "Name a workflow to run, or give --resume RUN. Try: fanfold run live-smoke --model echo"
+        )
+    elif resumes.launch.target:
+        name = resumes.launch.target
+        path = catalog.find(project, name, project.root)
+    else:
+        raise Refused(
+            "no-target", f"Run {resumes.id} was given a function. Give it again, or its file, with the resume."
+        )
+    return project.relative(path) if catalog.is_path(name) else name, loader.load_file(path)
+
+
+def _workspace(project: Project, given: LaunchOptions, run_id: str, resumes: RunFolder | None) -> str:
+    name, folder = given.get("run_name"), given.get("workspace_dir")
+    if name is not None and folder is not None:
+        raise Refused("bad-option", "Give only one of --run-name and --workspace-dir.")
+    if name is not None and not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise Refused("bad-option", "--run-name takes up to 100 letters, digits, dots, dashes and underscores.")
+    if resumes and name is None and folder is None:
+        return resumes.launch.workspace
+    path = project.home / "workspaces" / (name or run_id) if folder is None else Path(folder).resolve()
+    if path.exists() and not path.is_dir():
+        raise Refused("bad-option", f"The workspace {path} is not a folder. Name another.")
+    workspace = project.relative(path)
+    if resumes and workspace != resumes.launch.workspace:
+        raise Refused(
+            "bad-option", f"A resume stays in its workspace, {resumes.launch.workspace}. Leave that option out."
+        )
+    return workspace

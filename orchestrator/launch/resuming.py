@@ -1,0 +1,126 @@
+"""Turns a prepared run and its lineage into the engine's brief, refusing a resume that would surprise."""
+
+import difflib
+import shlex
+from collections import Counter
+
+from evidence.errors import Refused
+from evidence.lineage import Past, read_past
+from evidence.records import Call, Invalidated
+from evidence.redaction import Redactor
+from evidence.unconfirmed import is_running, reconcile_advice
+from orchestrator.engine.branch import shown_key
+from orchestrator.engine.conductor import Brief
+from orchestrator.launch.preparation import Prepared
+
+
+def make_brief(prepared: Prepared, *, dry_run: bool) -> Brief:
+    models = prepared.models
+    brief = Brief(prepared.loaded.workflow, models.resolve, prepared.input, prepared.items, prepared.concurrency)
+    brief.key_variables = models.key_variables
+    brief.redactor = Redactor(models.key_variables, prepared.place.broker)
+    if prepared.resumes is None:
+        return brief
+    past = brief.past = read_past(prepared.resumes)
+    fresh, keep = (_listed(prepared.given.get(name, ())) for name in ("fresh", "keep"))  # type: ignore[arg-type]
+    if fresh or keep:
+        calls = [call for record in past.records if (call := getattr(record, "call", None))]
+        calls += [execution.call for execution in past.executions.values()]
+        brief.fresh = [_invalidation(text, calls) for text in fresh]
+        brief.keep = [_known_label(label, "--keep", calls) for label in keep]
+    now = (prepared.source_digests, prepared.items_digest, prepared.input)
+    brief.edited = any((run.launch.sources, run.launch.items_sha256, run.launch.input) != now for run in past.runs)
+    _refuse_moving_unconfirmed(prepared, brief)
+    if not dry_run:
+        _refuse_paying_for_settings(prepared, brief)
+    return brief
+
+
+def _listed(given: str | list[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _known_label(label: str, flag: str, calls: list[Call]) -> str:
+    labels = sorted({call.label for call in calls})
+    if label not in labels:
+        close = difflib.get_close_matches(label, labels, 1)
+        advice = f"Did you mean {close[0]}?" if close else f"Its labels are: {', '.join(labels[:20]) or 'none'}."
+        raise Refused("unknown-label", f"{flag}: this lineage has no call labelled {label!r}. {advice}")
+    return label
+
+
+def _invalidation(text: str, calls: list[Call]) -> Invalidated:
+    """Labels and keys may both hold colons."""
+    labels = {call.label for call in calls}
+    if text in labels:
+        return Invalidated(text)
+    label = max((label for label in labels if text.startswith(f"{label}:")), key=len, default=text.partition(":")[0])
+    _known_label(label, "--fresh", calls)
+    key = text[len(label) + 1 :]
+    for invalidation in (Invalidated(label, key), Invalidated(label, shown_key(key))):
+        if any(map(invalidation.covers, calls)):
+            return invalidation
+    raise Refused("unknown-label", f"--fresh: no call of {label!r} has the key {key!r}. `fanfold calls` lists them.")
+
+
+def _changed_models(prepared: Prepared, past: Past) -> dict[str, str]:
+    """Names that meant another model at the last launch, with the digest that they have now."""
+    before, now = past.runs[-1].launch.models, prepared.models.digests()
+    return {name: digest for name, digest in now.items() if before.get(name, digest) != digest}
+
+
+def _refuse_moving_unconfirmed(prepared: Prepared, brief: Brief) -> None:
+    uncertain = brief.past.uncertain()
+    if not uncertain:
+        return
+    last = brief.past.runs[-1]
+    differences = {
+        "the source": prepared.source_digests != last.launch.sources,
+        "the items": prepared.items_digest != last.launch.items_sha256,
+        "the input": prepared.input != last.launch.input,
+        "a model": _changed_models(prepared, brief.past),
+        "--fresh": brief.fresh,
+    }
+    if changed := [name for name, differs in differences.items() if differs]:
+        waiting = [execution.call for execution in uncertain if not is_running(prepared.project, execution)]
+        advice = reconcile_advice(last.id, waiting) if waiting else "Its effects are still running. Wait for them."
+        raise Refused(
+            "unconfirmed",
+            f"This resume has a change ({', '.join(changed)}) that could make an unconfirmed call run again "
+            f"unnoticed. Resume without the change, or settle the call first.\n{advice}",
+        )
+
+
+def _refuse_paying_for_settings(prepared: Prepared, brief: Brief) -> None:
+    last = brief.past.runs[-1]
+    changed = _changed_models(prepared, brief.past)
+    if prepared.restorable.model not in (None, last.launch.model):
+        changed.pop("", None)  # the user named another default, and knows
+    if not changed:
+        return
+    recorded = [record.call for record in brief.replay().answers()]
+    recorded += [e.call for e in brief.past.executions.values() if e.outcome and not e.outcome.cause]
+    affected = [
+        (call, call.model[1] == changed[call.model[0]]) for call in recorded if call.model and call.model[0] in changed
+    ]
+    still_answered = {call.place for call, fits in affected if fits}
+    lost = {
+        call.place: call.label
+        for call, _ in affected
+        if call.place not in still_answered
+        and call.label not in brief.keep
+        and not any(invalidation.covers(call) for invalidation in brief.fresh)
+    }
+    if lost:
+        names = ", ".join(sorted({name or str(prepared.models.default) for name in changed}))
+        keep, fresh = (
+            " ".join(f"{flag} {shlex.quote(label)}" for label in Counter(lost.values()))
+            for flag in ("--keep", "--fresh")
+        )
+        raise Refused(
+            "settings-changed",
+            f"The settings now give another model for {names}, so this resume would pay again for {len(lost)} "
+            f"recorded answer(s). Undo the edit, or choose:\n"
+            f"To keep those answers: fanfold run --resume {last.id} {keep}\n"
+            f"To ask the new model: fanfold run --resume {last.id} {fresh}",
+        )

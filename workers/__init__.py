@@ -1,0 +1,1 @@
+"""Executes one call. Knows nothing of workflows or settings files."""

@@ -1,0 +1,12 @@
+"""A worker that Fanfold starts: `PROJECT SLOTS`, with the broker's URL as the first line of its input."""
+
+import sys
+from pathlib import Path
+
+from evidence.project import Project
+from workers.cluster.process import WorkerProcess, drain_when_input_ends
+
+if __name__ == "__main__":
+    url = sys.stdin.readline().strip()
+    drain_when_input_ends()
+    WorkerProcess(Project(Path(sys.argv[1])), url, int(sys.argv[2])).run()

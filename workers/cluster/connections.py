@@ -1,0 +1,62 @@
+"""How every process connects to the broker."""
+
+import ssl
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from evidence.errors import Refused
+from evidence.redaction import without_password
+
+TIMEOUT_SECONDS = 3.0
+
+# RESP2 needs no handshake, and is what kombu speaks.
+CLIENT_OPTIONS: dict[str, Any] = {
+    "protocol": 2,
+    "socket_timeout": TIMEOUT_SECONDS,
+    "socket_connect_timeout": TIMEOUT_SECONDS,
+    "socket_keepalive": True,
+}
+
+TRANSPORT_OPTIONS = {
+    "ack_emulation": False,  # the orchestrator decides what is sent again, never the broker
+    "priority_steps": [0],
+    "socket_timeout": TIMEOUT_SECONDS,
+    "socket_connect_timeout": TIMEOUT_SECONDS,
+    "socket_keepalive": True,
+}
+
+
+def tls_options(url: str) -> dict[str, Any] | None:
+    """kombu's default is not to check the certificate."""
+    return {"ssl_cert_reqs": ssl.CERT_REQUIRED} if url.startswith("rediss:") and "?" not in url else None
+
+
+def database_of(url: str) -> int:
+    return int(urlsplit(url).path.strip("/") or 0)
+
+
+def connect(url: str) -> redis.Redis:
+    """Never retries a command: whether the first try took effect would be unknown."""
+    return redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **CLIENT_OPTIONS)
+
+
+def check_reachable(url: str) -> None:
+    shown = without_password(url)
+    try:
+        if urlsplit(url).scheme not in ("redis", "rediss"):
+            raise ValueError
+        database_of(url)
+        with connect(url) as client:
+            client.ping()
+    except (ValueError, TypeError):
+        raise Refused("bad-broker", "The broker must be a URL like redis://:PASSWORD@HOST:6379/0.") from None
+    except redis.AuthenticationError:
+        message = f"The broker {shown} refused the password. Give it as redis://:PASSWORD@HOST:PORT/0."
+        raise Refused("broker-unreachable", message) from None
+    except redis.RedisError as error:
+        message = f"Can't reach the broker {shown}: {str(error).rstrip('.')}. Start it, or correct its URL."
+        raise Refused("broker-unreachable", message) from None

@@ -1,0 +1,54 @@
+"""Every name that Fanfold uses in Redis, and the scripts that touch them.
+
+A run's tickets are the executions that may still be claimed. Their key ends in the id of this start of the Redis
+server, so a restart, empty or from an old snapshot, voids them all. They also expire unless the run renews them.
+"""
+
+TASK = "fanfold.call"
+TICKET_SECONDS = 10
+
+_TICKETS = "local tickets = KEYS[1] .. string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')\n"
+
+OFFER = (
+    _TICKETS
+    + f"""
+for first = 1, #ARGV, 1000 do
+    redis.call('SADD', tickets, unpack(ARGV, first, math.min(first + 999, #ARGV)))
+end
+redis.call('EXPIRE', tickets, {TICKET_SECONDS})
+"""
+)
+
+# Both a claim and a withdrawal: whoever takes the ticket decides whether the execution runs.
+TAKE = (
+    _TICKETS
+    + """
+local taken = {}
+for index, execution in ipairs(ARGV) do
+    taken[index] = redis.call('SREM', tickets, execution)
+end
+return table.concat(taken)
+"""
+)
+
+
+def queue(project_id: str) -> str:
+    return f"fanfold.{project_id}.default"
+
+
+def tickets(run_id: str) -> str:
+    return f"fanfold:tickets:{run_id}:"
+
+
+def run_channel(run_id: str) -> str:
+    """Carries the name of a worker whose log has grown."""
+    return f"fanfold:run:{run_id}"
+
+
+def worker_channel(database: int, worker: str) -> str:
+    """Carries the id of a run that has new orders. Its subscription also shows that the worker is listening."""
+    return f"fanfold:worker:{database}:{worker}"
+
+
+# Sent on a worker's channel, before a run's id, by a run that finds no heartbeat of that worker in its project.
+STRANGER = "stranger:"

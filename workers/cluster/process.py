@@ -1,0 +1,125 @@
+"""The life of a worker process."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import threading
+import warnings
+from typing import Any, NoReturn
+
+import uvloop
+from celery import signals
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.worker.consumer import Consumer
+from celery.worker.state import maybe_shutdown
+
+from evidence.project import Project
+from evidence.pulse import Pulse
+from evidence.redaction import without_password
+from workers.cluster import connections, keys, redis_link
+from workers.cluster.app import make_app
+from workers.cluster.pool import AsyncioPool
+from workers.worker import Worker, allow_many_connections, logger, new_worker_id
+
+BLIND_REMEDY = "Start it in the run's project, on the shared filesystem, or name that folder with --project."
+
+
+class PromptConsumer(Consumer):
+    def ensure_connected(self, connection: Any) -> Any:
+        """Celery's own wait grows to 30 s, for which a run would stand still after Redis is back."""
+        return connection.ensure_connection(
+            interval_start=0.2, interval_step=0.2, interval_max=1, callback=maybe_shutdown
+        )
+
+
+class WorkerProcess:
+    def __init__(self, project: Project, url: str, slots: int) -> None:
+        self._project = project
+        self._url = url
+        self._slots = slots
+        self._name = new_worker_id()
+        self._strangers: set[str] = set()
+        self._loop = uvloop.new_event_loop()
+
+    def run(self) -> NoReturn:
+        """Until SIGTERM or Ctrl-C, which let the calls in flight finish."""
+        logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
+        logger.setLevel(logging.INFO)
+        for category in (CPendingDeprecationWarning, SecurityWarning):
+            warnings.simplefilter("ignore", category)
+        allow_many_connections()
+        app = make_app(self._url, self._project.id)
+        self._pulse = Pulse(self._project.worker_heartbeat(self._name), self._die)
+        threading.Thread(target=self._loop.run_forever, name="executions", daemon=True).start()
+        asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
+        signals.task_revoked.connect(self._on_revoked)
+        signals.worker_ready.connect(self._on_ready)
+        self._celery = app.Worker(
+            hostname=f"fanfold@{self._name}",
+            pool_cls=AsyncioPool,
+            consumer_cls=PromptConsumer,
+            concurrency=self._slots,
+            task_events=True,
+            without_gossip=True,
+            without_mingle=True,
+            quiet=True,
+        )
+        gc.freeze()
+        self._celery.start()
+        self._pulse.stop()
+        os._exit(self._celery.exitcode or 0)  # threads that wait on a provider must not hold the exit
+
+    async def _open(self) -> None:
+        self._link = redis_link.RedisLink(redis_link.connect(self._url))
+        AsyncioPool.loop = self._loop
+        AsyncioPool.worker = Worker(
+            self._project, self._name, self._link, on_fault=self._die, on_blind=self._on_blind, broker=self._url
+        )
+
+    def _on_ready(self, **_: Any) -> None:
+        signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))  # Celery would restart itself, cutting calls off
+        channel = keys.worker_channel(connections.database_of(self._url), self._name)
+        self._listener = asyncio.run_coroutine_threadsafe(self._link.listen(channel, self._on_hint), self._loop)
+        logger.info(
+            "Worker %s is ready: %d slots, project %s, broker %s",
+            *(self._name, self._slots, self._project.root, without_password(self._url)),
+        )
+
+    def _on_revoked(self, request: Any, terminated: bool, **_: Any) -> None:
+        if not terminated:
+            self._celery.pool.record_revoked(request.args)
+
+    def _on_hint(self, hint: str) -> None:
+        if not hint.startswith(keys.STRANGER):
+            AsyncioPool.worker.read_orders(hint)
+        elif hint not in self._strangers:
+            self._strangers.add(hint)
+            logger.warning(
+                "Run %r is waiting for a worker, but this one can't see its project's files from %s. %s",
+                *(hint.removeprefix(keys.STRANGER), self._project.root, BLIND_REMEDY),
+            )
+
+    def _on_blind(self, problem: str) -> None:
+        """It stays, so that the run can name it, but takes nothing more that it would lose."""
+        logger.error("%s\n%s", problem, BLIND_REMEDY)
+        self._pulse.stop()
+        consumer = self._celery.consumer
+        consumer.call_soon(consumer.cancel_task_queue, keys.queue(self._project.id))
+
+    def _die(self, fault: Exception) -> None:
+        """An answer that can't be recorded would be paid for and lost. The run sends its calls elsewhere."""
+        logger.critical("%s This worker exits. Make room, or mend the mount, and start it again.", fault)
+        os._exit(1)
+
+
+def drain_when_input_ends() -> None:
+    """For a worker that Fanfold starts: its parent holds the other end, so the worker outlives it only to drain."""
+
+    def wait() -> None:
+        while os.read(0, 4096):
+            pass
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=wait, name="lifeline", daemon=True).start()

@@ -1,0 +1,51 @@
+"""kombu's Redis transport, with bulk fetch, and with no redelivery."""
+
+import itertools
+import secrets
+from collections import Counter
+from typing import Any
+
+import msgspec
+from kombu.transport import redis, virtual
+
+_BULK = 64
+
+# Executions in this process, by queue. The pool keeps the count, since kombu's own starts at zero on reconnecting.
+running: Counter[str] = Counter()
+
+
+class Slots(virtual.QoS):
+    restore_at_shutdown = False
+
+    def can_consume_max_estimate(self) -> int:
+        if not self.prefetch_count:
+            return 1
+        return max(int(self.prefetch_count) - sum(running[queue] for queue in self.channel.active_queues), 0)
+
+    def can_consume(self) -> bool:
+        return self.can_consume_max_estimate() > 0
+
+
+class Channel(redis.Channel):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.QoS = Slots
+        self._tag_prefix = secrets.token_hex(6)
+        self._tags = itertools.count()
+
+    def _next_delivery_tag(self) -> str:
+        return f"{self._tag_prefix}{next(self._tags)}"  # a UUID costs a system call
+
+    def _brpop_read(self, **options: Any) -> bool:
+        """After the message that woke us, takes as many as there are free slots, in one round trip."""
+        super()._brpop_read(**options)
+        if self.qos.prefetch_count and not self._closing:
+            for queue in self.active_queues:
+                if room := min(self.qos.can_consume_max_estimate(), _BULK):
+                    for message in self.client.rpop(queue, room) or ():
+                        self.connection._deliver(msgspec.json.decode(message), queue)
+        return True
+
+
+class Transport(redis.Transport):
+    Channel = Channel

@@ -1,0 +1,1 @@
+"""What a call can do to the world."""

@@ -1,0 +1,202 @@
+"""A worker's side of the protocol: mark, claim, execute, record, notify. The same embedded and under Celery."""
+
+import asyncio
+import logging
+import os
+import re
+import resource
+import secrets
+import socket
+import time
+from collections import defaultdict
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from evidence.errors import Refused, Unwritable
+from evidence.logs import read_spans
+from evidence.project import Project
+from evidence.records import CallOutcome, Finished, NotRun, Request, Started
+from evidence.redaction import Redactor
+from workers.agents.models import ModelClients
+from workers.context import Context, NoPermit
+from workers.execute import execute
+from workers.job import Desk, Job
+from workers.link import Link
+
+logger = logging.getLogger("fanfold.worker")
+
+_LOOK_SECONDS = 0.5
+_IDLE_DESK_SECONDS = 30.0
+
+
+def new_worker_id() -> str:
+    host = re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname().partition(".")[0])
+    return f"{host}-{os.getpid()}-{secrets.token_hex(3)}"
+
+
+def allow_many_connections() -> None:
+    """Each call in flight holds a socket, and the usual soft limit is 256 or 1,024 files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+    if soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+class Worker:
+    """Lives on one event loop. `on_fault` hears that it can't write; `on_blind`, that it can't see a live run."""
+
+    def __init__(
+        self,
+        project: Project,
+        name: str,
+        link: Link,
+        *,
+        on_fault: Callable[[Unwritable], None],
+        on_blind: Callable[[str], None],
+        broker: str | None = None,
+    ) -> None:
+        self.name = name
+        self._project = project
+        self._link = link
+        self._on_fault = on_fault
+        self._on_blind = on_blind
+        self._broker = broker
+        self._loop = asyncio.get_running_loop()
+        self._clients = ModelClients()
+        self._redactors: dict[tuple[str, ...], Redactor] = {}
+        self._desks: dict[str, Desk] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._unsynced: set[Desk] = set()
+        self._after_sync: list[Callable[[], None]] = []
+        self._timer = self._loop.call_later(_LOOK_SECONDS, self._look)
+
+    def take(self, jobs: list[Job]) -> None:
+        by_run = defaultdict(list)
+        for job in jobs:
+            by_run[job.reference.run].append(job)
+        for run, its_jobs in by_run.items():
+            self._spawn(self._start(run, its_jobs))
+
+    def read_orders(self, run_id: str) -> None:
+        for desk in self._desks.values():
+            if desk.run.id == run_id:
+                self._obey(desk)
+
+    async def close(self) -> None:
+        """Cancels whatever still runs."""
+        self._timer.cancel()
+        for desk in self._desks.values():
+            for job in desk.jobs.values():
+                job.cancel("cancelled")
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+        self._sync()
+        for desk in self._desks.values():
+            desk.log.close()
+        await self._clients.close()
+
+    def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        task = self._loop.create_task(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _start(self, run: str, jobs: list[Job]) -> None:
+        try:
+            desk = self._desks.get(run) or self._open_desk(run)
+            requests = read_spans(desk.run.requests, Request, [(j.reference.offset, j.reference.length) for j in jobs])
+        except Unwritable as fault:
+            return self._on_fault(fault)
+        except (OSError, ValueError, Refused) as problem:
+            return await self._turn_away(run, jobs, problem)
+        marked = []
+        now = time.time()
+        for job, request in zip(jobs, requests, strict=True):
+            if request.execution in desk.jobs or request.execution != job.reference.execution:
+                job.on_done(None)
+                continue
+            job.desk, desk.jobs[request.execution] = desk, job
+            desk.log.append(Started(request.execution, now))
+            marked.append((job, request))
+        try:
+            desk.log.flush()
+        except Unwritable as fault:
+            return self._on_fault(fault)
+        executions = [request.execution for _, request in marked]
+        claims = await self._link.claim(desk.run.id, executions) if desk.is_open() else [False] * len(marked)
+        for (job, request), claimed in zip(marked, claims, strict=True):
+            if claimed:
+                self._spawn(self._execute(job, request))
+            else:
+                self._end(job, None)
+        return None
+
+    async def _turn_away(self, run: str, jobs: list[Job], problem: Exception) -> None:
+        # A message left over from a deleted run has no claim to win. One that has is from a run that we can't see.
+        if any(await self._link.claim(run.rpartition("/")[2], [job.reference.execution for job in jobs])):
+            self._on_blind(f"This worker can't see the project's files from {self._project.root}: {problem}")
+        for job in jobs:
+            job.on_done(None)
+
+    async def _execute(self, job: Job, request: Request) -> None:
+        if job.cancelled_as:
+            return self._end(job, CallOutcome(cause=job.cancelled_as, message=f"It was {job.cancelled_as} unstarted."))
+        # Only now can it be cancelled: a task that is cancelled before its first step never runs at all.
+        job.task = asyncio.current_task()
+        redactor = self._redactors.get(request.key_variables)
+        if redactor is None:
+            redactor = self._redactors[request.key_variables] = Redactor(request.key_variables, self._broker)
+        try:
+            outcome = await execute(request, Context(self._project.root, self.name, job, redactor), self._clients)
+        except NoPermit:
+            return self._end(job, None)
+        return self._end(job, outcome)
+
+    def _end(self, job: Job, outcome: CallOutcome | None) -> None:
+        execution, desk = job.reference.execution, job.desk
+        job.task = None
+        desk.append(Finished(execution, time.time(), outcome) if outcome else NotRun(execution))
+        del desk.jobs[execution]
+        self._after_sync.append(partial(job.on_done, outcome))
+
+    def _open_desk(self, run: str) -> Desk:
+        desk = self._desks[run] = Desk(self._project, self._project.run_at(run), self.name, self._sync_soon)
+        return desk
+
+    def _sync_soon(self, desk: Desk) -> None:
+        """Everything appended in one turn of the loop shares a sync."""
+        if not self._unsynced:
+            self._loop.call_soon(self._sync)
+        self._unsynced.add(desk)
+
+    def _sync(self) -> None:
+        desks, self._unsynced = self._unsynced, set()
+        callbacks, self._after_sync = self._after_sync, []
+        for desk in desks:
+            try:
+                desk.log.flush()
+            except Unwritable as fault:
+                return self._on_fault(fault)
+            desk.last_used = time.monotonic()
+            self._link.notify(desk.run.id, self.name)
+        for callback in callbacks:
+            callback()
+        return None
+
+    def _look(self) -> None:
+        self._timer = self._loop.call_later(_LOOK_SECONDS, self._look)
+        for run, desk in list(self._desks.items()):
+            if desk.jobs:
+                self._obey(desk)
+            elif desk not in self._unsynced and time.monotonic() - desk.last_used > _IDLE_DESK_SECONDS:
+                with suppress(OSError):
+                    self._desks.pop(run).log.close()
+
+    def _obey(self, desk: Desk) -> None:
+        try:
+            desk.look()
+        except (OSError, Refused) as problem:
+            logger.warning("Cancelling the calls of run %s: %s", desk.run.id, problem)
+            for job in desk.jobs.values():
+                job.cancel("cancelled")
