@@ -181,7 +181,7 @@ class Sandbox:
         return b"".join(path.read_bytes() for path in paths if path.is_file())
 
     def processes(self):
-        """Those that this sandbox started, and their descendants. Redis overwrites its environment, but not its folder."""
+        """Those that this sandbox started. Redis overwrites its environment, so it is known by its folder."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
