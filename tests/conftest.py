@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.model_server import ModelServer
-from tests.support.sandbox import Redis, Sandbox
+from tests.support.sandbox import KEY, Redis, Sandbox
 
 
 @pytest.fixture(autouse=True)
@@ -12,6 +12,7 @@ def _nobodys_settings(monkeypatch, tmp_path_factory):
     """For tests that call `launch` in this process."""
     for name in [name for name in os.environ if name.startswith("FANFOLD_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("TEST_KEY", KEY)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "no-settings"))
 
 

@@ -59,7 +59,9 @@ class Running:
         options = {"cwd": sandbox.root, "stdin": subprocess.DEVNULL, "start_new_session": True, **options}
         with self._out.open("wb") as out, self._err.open("wb") as err:
             environment = {**sandbox.env, **(env or {})}
-            self.process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err, env=environment, **options)
+            self.process = subprocess.Popen(
+                list(map(str, command)), env=environment, **{"stdout": out, "stderr": err, **options}
+            )
         sandbox.started.append(self)
 
     @property
