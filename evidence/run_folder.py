@@ -39,6 +39,10 @@ class RunFolder:
         return self.runtime / "items.json"
 
     @property
+    def endings(self) -> Path:
+        return self.runtime / "endings.ndjson"
+
+    @property
     def result_path(self) -> Path:
         return self.runtime / "result.json"
 

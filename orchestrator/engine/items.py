@@ -1,0 +1,80 @@
+"""The caller's items inside a run: handing them to the workflow, and knowing them when they come back in a group."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+from evidence.items import ItemList, ItemRecord, key_of
+from orchestrator.engine.branch import item_identity
+from orchestrator.engine.rows import Row, validate_rows
+
+
+class Items:
+    def __init__(self, stored: ItemList | None = None) -> None:
+        self.stored = stored or ItemList([])
+        self.record: Callable[[ItemRecord], None] = lambda _: None
+        # By id(). Each object is kept, so that its id is never another's.
+        self._handed_out: dict[int, tuple[int, Any]] = {}
+
+    def hand_out(self, model: Any = None) -> list[Any]:
+        """Copies, so that a workflow can't change what a later call of this gives."""
+        stored = self.stored
+        if model is None:
+            given = list(map(_copy, stored.in_use))
+        else:
+            given = validate_rows(stored, model, lambda index: f"Item {index + 1:,}")[: stored.sample]
+        for index, item in enumerate(given):
+            if not isinstance(item, str | int | float | None):  # equal ones may be one object
+                self._handed_out[id(item)] = index, item
+        return given
+
+    def find(self, members: Sequence[Any]) -> list[int | None]:
+        """Which item each member is: the very object that was handed out, else one with the same content."""
+        if not self.stored.values:
+            return [None] * len(members)
+        seen: Counter[Hashable] = Counter()
+        found: list[int | None] = []
+        for member in members:
+            if handed_out := self._handed_out.get(id(member)):
+                found.append(handed_out[0])
+            elif twins := self._by_content.get(content := _content(member)):
+                found.append(twins[seen[content] % len(twins)])
+                seen[content] += 1
+            else:
+                found.append(None)
+        return found
+
+    def find_by_keys(self, keys: Sequence[str | int]) -> list[int | None]:
+        """Only if every key is an item's, since a few may be so by chance."""
+        found = [self._by_key.get(str(key)) for key in keys]
+        return [None] * len(keys) if None in found else found
+
+    def key(self, index: int) -> str | None:
+        stored = self.stored
+        return None if stored.key is None else key_of(stored.row(stored.values[index]), stored.key)
+
+    @cached_property
+    def _by_content(self) -> dict[Hashable, list[int]]:
+        indexes: dict[Hashable, list[int]] = {}
+        for index, value in enumerate(self.stored.in_use):
+            indexes.setdefault(_content(value), []).append(index)
+        return indexes
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        """With no --key, a line or a path is its own key."""
+        names = ((self.key(index) or value, index) for index, value in enumerate(self.stored.in_use))
+        return {name: index for name, index in names if isinstance(name, str)}
+
+
+def _content(value: Any) -> Hashable:
+    return str(value) if isinstance(value, str | PurePath) else (item_identity(value),)
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Row({name: cell if isinstance(cell, str) else copy.deepcopy(cell) for name, cell in value.items()})
+    return copy.deepcopy(value) if isinstance(value, list) else value
