@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from evidence.errors import Damaged, Refused
 from evidence.files import write_whole
-from evidence.records import Spend
+from evidence.records import Limits, Spend
 
 FORMAT = 1
 
@@ -25,12 +25,31 @@ class Predecessor(Struct):
     ended: bool
 
 
+class Caps(Struct, omit_defaults=True):
+    """What a lineage may spend, all its runs together."""
+
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    max_agents: int | None = None
+    max_runtime: float | None = None
+    max_failures: int | None = None
+    soft_max_cost: float | None = None
+    soft_max_tokens: int | None = None
+
+    @property
+    def hard(self) -> bool:
+        """Each model request must be reserved."""
+        return self.max_cost is not None or self.max_tokens is not None
+
+
 class Options(Struct):
     """The options that a resume restores."""
 
     model: str | None = None
     concurrency: int | None = None
     workers: int | None = None
+    caps: Caps = msgspec.field(default_factory=Caps)
+    limits: Limits = msgspec.field(default_factory=Limits)
 
 
 class Launch(Struct, kw_only=True):
@@ -50,6 +69,7 @@ class Launch(Struct, kw_only=True):
     workspace: str
     owner: str  # the lease's heartbeat file, relative to the project
     predecessor: Predecessor | None = None
+    keep: list[str] = []  # labels given to --keep
 
 
 class Failure(Struct):

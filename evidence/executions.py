@@ -39,7 +39,7 @@ class Execution:
         if self.permit is None or self.call.idempotent:
             return False
         if self.outcome is not None:
-            return self.outcome.cause is not None and self.outcome.effect
+            return self.outcome.cause is not None and self.outcome.effect and self.outcome.conversation is None
         return self.starts.get(self.permit) != 0
 
 

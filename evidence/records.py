@@ -12,14 +12,26 @@ Cause = Literal[
     "refused-answer",
     "cut-off-answer",
     "invalid-answer",
+    "missing-file",
+    "turn-limit",
+    "tool-call-limit",
+    "tool-unavailable",
     "command-not-started",
     "timeout",
+    "stalled",
     "cancelled",
     "revoked",
     "worker-lost",
     "unconfirmed",
     "internal-error",
 ]
+
+Tools = Literal["none", "read", "write", "all"]
+Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh"]
+
+# Back ends that are programs, and not a model's API.
+CODING_AGENTS = ("pi", "codex", "claude-code")
+PROGRAMS = (*CODING_AGENTS, "command")
 
 
 class Shape(Struct, omit_defaults=True, gc=False):
@@ -36,6 +48,15 @@ class Price(Shape, forbid_unknown_fields=True):
     input: float
     output: float
 
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+class RateLimits(Shape, forbid_unknown_fields=True):
+    concurrency: int | None = None
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+
 
 class Model(Shape):
     api: str
@@ -44,6 +65,19 @@ class Model(Shape):
     api_key_env: str | None = None
     price: Price | None = None
     max_output_tokens: int | None = None
+    limits: RateLimits | None = None
+    effort: Effort | None = None
+    command: tuple[str, ...] = ()  # how to start a back end that is a program
+    read_only: bool = False  # the user's word that a `command` back end changes nothing
+
+
+class McpServer(Shape):
+    name: str
+    command: tuple[str, ...] = ()
+    url: str | None = None
+    env: tuple[str, ...] = ()  # names of variables that its process gets although they hold keys
+    api_key_env: str | None = None  # sent to `url` as a bearer token
+    read_only: bool = False
 
 
 class Usage(Shape, omit_defaults=False):
@@ -106,6 +140,14 @@ def call_name(label: str, keys: tuple[str, ...]) -> str:
     return f"{label}:{'/'.join(keys)}" if keys else label
 
 
+class Conversation(Shape):
+    """Where an agent stopped, between two steps. The call's next execution goes on from there."""
+
+    state: str  # the back end's own
+    note: str  # what to tell the model, if it is our turn to speak
+    effect: bool = False  # it had changed something by then
+
+
 class CallOutcome(Shape):
     value: Any = None
     cause: Cause | None = None
@@ -113,6 +155,10 @@ class CallOutcome(Shape):
     usage: Usage | None = None
     model: str | None = None  # as the provider named it in its answer
     effect: bool = False  # it may have changed something
+    assumed: Usage | None = None  # the most that requests of unknown usage can have used, under a cap
+    fallback: bool = False  # the value is the call's fallback, and not the model's
+    files: dict[str, str] | None = None  # SHA-256 of each file that it had to deliver, by path in the project
+    conversation: Conversation | None = None
 
 
 # requests.ndjson: written by the orchestrator, one line for each execution.
@@ -122,11 +168,30 @@ class AgentWork(Line, tag="agent"):
     prompt: str
     model: Model
     choice: tuple[str, ...] = ()
+    schema: dict[str, Any] | None = None
+    checked_by_run: bool = False  # the workflow's own type has the last word on an answer
+    fallback: tuple[Any] | None = None
+    tools: Tools = "none"
+    mcp: tuple[McpServer, ...] = ()
+    persona: str | None = None  # its system prompt
+    effort: Effort | None = None
+    writes: tuple[str, ...] = ()
+    worktree: str | None = None  # relative to the project
+    unassigned_role: str | None = None  # the default model stands in for this role
+
+    @property
+    def needs_process(self) -> bool:
+        return self.model.api in PROGRAMS
 
 
 class CommandWork(Line, tag="command"):
     argv: tuple[str, ...]
     stdin: str | None = None
+    worktree: str | None = None
+
+    @property
+    def needs_process(self) -> bool:
+        return True
 
 
 Work = AgentWork | CommandWork
@@ -134,6 +199,10 @@ Work = AgentWork | CommandWork
 
 class Limits(Shape):
     timeout: float | None = None
+    max_turns: int | None = None
+    max_tool_calls: int | None = None
+    retries: int | None = None
+    stall_seconds: float | None = None
 
 
 class RequestHead(Shape):
@@ -147,6 +216,9 @@ class Request(RequestHead):
     work: Work
     limits: Limits
     key_variables: tuple[str, ...] = ()  # environment variables that the settings say hold keys
+    # The most input tokens that its first model request may have without asking. None if nothing limits it.
+    allowance: int | None = None
+    continues: Conversation | None = None
 
 
 class Reference(Shape, array_like=True):
@@ -172,9 +244,36 @@ class NotRun(Line, tag="not_run"):
     execution: str
 
 
+class Trouble(Shape):
+    """A provider's error that may pass."""
+
+    kind: Literal["rate-limit", "quota", "unreachable", "unavailable", "error"]
+    message: str
+    retry_after: float | None = None
+
+
+class Turn(Line, tag="turn"):
+    """May the next model request go?"""
+
+    input_tokens: int  # the most that it can have
+    usage: Usage  # of the execution so far
+    assumed: Usage | None = None
+    trouble: Trouble | None = None  # how the request before it failed
+
+
+class Check(Line, tag="check"):
+    """Does the workflow's type accept this answer?"""
+
+    value: Any
+
+
+Topic = Turn | Check
+
+
 class Asked(Line, tag="asked"):
     execution: str
     ask: int
+    about: Topic | None = None  # None asks for a permit
 
 
 class Entry(Line, tag="entry"):
@@ -202,6 +301,11 @@ class Reply(Line, tag="reply"):
     worker: str
     ask: int
     granted: bool
+    text: str = ""  # what is wrong with an answer, or why a turn is refused
+
+
+# The text of a refused turn whose call is to fail. Any other refusal suspends it.
+NO_RETRIES = "no retries left"
 
 
 class Cancel(Line, tag="cancel"):
@@ -273,10 +377,18 @@ class Invalidated(Line, tag="invalidated"):
 
 
 class Drawn(Line, tag="drawn"):
-    """A value of `now()` or `random()`."""
+    """A value that a resume must see again, such as that of `now()`."""
 
     id: str
-    value: float
+    value: Any
 
 
-ReplayRecord = Permit | Settled | Abandoned | Surplus | Reconciled | Released | Blamed | Invalidated | Drawn
+class Charged(Line, tag="charged"):
+    """The most that an execution can have spent, written before it may. Its newest counts against the caps."""
+
+    execution: str
+    tokens: int
+    cost: float
+
+
+ReplayRecord = Permit | Settled | Abandoned | Surplus | Reconciled | Released | Blamed | Invalidated | Drawn | Charged

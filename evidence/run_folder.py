@@ -6,11 +6,10 @@ import time
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
-
 from evidence.documents import Launch, Result, read_document
 from evidence.errors import Damaged
 from evidence.files import exists_now, writing
+from evidence.items import ItemList
 
 
 def new_run_id() -> str:
@@ -80,11 +79,11 @@ class RunFolder:
     def result(self) -> Result | None:
         return read_document(self.result_path, Result) if exists_now(self.result_path) else None
 
-    def items(self) -> list[object]:
+    def items(self) -> ItemList:
         data = self.items_path.read_bytes() if self.items_path.exists() else b""
         if hashlib.sha256(data).hexdigest() != self.launch.items_sha256:
             raise Damaged(self.items_path, "it is missing, or is not what the run was given")
-        return msgspec.json.decode(data, type=list[object])
+        return ItemList.decode(data)
 
     def request_stop(self) -> None:
         """Its orchestrator and its workers both look for this file. It is empty, so a full disk has room for it."""

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from evidence.logs import read_log
-from evidence.records import AgentWork, Asked, Entry, Finished, Request, Started, Work, WorkerRecord
+from evidence.records import AgentWork, Asked, Entry, Finished, Request, Started, Trouble, Turn, Work, WorkerRecord
 from evidence.run_folder import RunFolder
 
 
@@ -38,8 +38,14 @@ def _step(worker: str, record: WorkerRecord) -> Step:
             return Step(record.role, record.text)
         case Started():
             return Step("worker", f"{worker} took it")
-        case Asked():
+        case Asked(about=None):
             return Step("worker", "asked for a permit to make changes")
+        case Asked(about=Turn(trouble=Trouble() as trouble)):
+            return Step("error", f"{trouble.message} It waits to try again.")
+        case Asked(about=Turn() as turn):
+            return Step("worker", f"next request, after {turn.usage.input_tokens + turn.usage.output_tokens:,} tokens")
+        case Asked():
+            return Step("worker", "asked the run to check the answer")
         case Finished():
             return Step("worker", f"ended: {record.outcome.cause or 'completed'}")
     return Step("worker", f"{worker} didn't run it")

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from evidence.documents import Predecessor
 from evidence.errors import Damaged
+from evidence.items import ItemRecord
 from evidence.journal import CallEnded, JournalRecord
 from evidence.lineage import Past, bounds_of, decisions, read_past
 from evidence.logs import read_log
@@ -46,6 +47,7 @@ def _unreadable(run: RunFolder) -> Iterator[str]:
         (run.requests, Request),
         (run.replay, ReplayRecord),
         (run.orders, Order),
+        *((path, ItemRecord) for path in run.runtime.glob(run.endings.name)),
         *((path, WorkerRecord) for path in run.worker_logs()),
         *((path, ReplayRecord) for path in run.reconciliations.glob("*.ndjson")),
     ]

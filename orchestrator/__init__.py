@@ -4,6 +4,7 @@ from evidence.errors import FanfoldError, Refused
 from orchestrator.engine.errors import CallFailed, GroupFailed, Outcome, WorkflowError
 from orchestrator.engine.run import CommandResult, Run
 from orchestrator.engine.workflow import workflow
+from orchestrator.engine.worktrees import Worktree
 from orchestrator.launch import launch
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Refused",
     "Run",
     "WorkflowError",
+    "Worktree",
     "launch",
     "workflow",
 ]

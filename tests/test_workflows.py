@@ -55,7 +55,7 @@ def test_a_failed_item_skips_its_later_stages_and_is_counted(go, server):
 
     async def flow(run):
         stages = (lambda text: run.agent(text, label="one"), lambda text: run.agent(text, label="two"))
-        return await run.pipeline("a b c".split(), *stages, on_failure="collect")
+        return await run.pipeline(["a", "b", "c"], *stages, on_failure="collect")
 
     result = go(flow)
     assert [o["value"] for o in result.result] == ["re: re: a", None, "re: re: c"]
@@ -205,9 +205,11 @@ def test_a_phase_is_local_to_its_branch(go, fanfold):
         await run.agent("c", label="c")
 
     go(flow, model="echo")
-    assert {row["label"]: row["phase"] for row in fanfold("calls", "--json").json} == dict(
-        a="inner", b="outer", c="outer"
-    )
+    assert {row["label"]: row["phase"] for row in fanfold("calls", "--json").json} == {
+        "a": "inner",
+        "b": "outer",
+        "c": "outer",
+    }
 
 
 def test_launch_works_inside_a_running_loop(fanfold):

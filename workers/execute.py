@@ -4,50 +4,59 @@ import asyncio
 import traceback
 from typing import Any
 
-from evidence.records import CallOutcome, Cause, CommandWork, Request
+from evidence.records import CallOutcome, Cause, CommandWork
 from workers.agents.command import run_command
+from workers.agents.conversation import converse
 from workers.agents.echo import echo
-from workers.agents.models import ModelClients
 from workers.context import Context, Failed
 
+_CUT_OFF_AS: dict[Cause, str] = {
+    "revoked": "Its Celery task was revoked.",
+    "stalled": "It made no progress for too long. If that is in order, raise the setting stall_seconds.",
+}
 
-async def execute(request: Request, context: Context, clients: ModelClients) -> CallOutcome:
+
+async def execute(context: Context) -> CallOutcome:
     """Whatever goes wrong becomes an outcome with a cause."""
     cause: Cause
-    timeout = request.limits.timeout
+    timeout = context.request.limits.timeout
     try:
-        if timeout is None:
-            value = await _answer(request, context, clients)
-        else:
-            value = await _answer_within(timeout, request, context, clients)
-        return CallOutcome(context.redactor.value(value), None, "", context.usage, context.model, context.effect)
+        value = await (_answer(context) if timeout is None else _answer_within(timeout, context))
+        return _outcome(context, context.redactor.value(value), None, "")
     except Failed as failure:
         cause, message = failure.cause, str(failure)
     except asyncio.CancelledError:
         if context.reporter.cancelled_as is None:
             raise
         cause = context.reporter.cancelled_as
-        message = "Its Celery task was revoked." if cause == "revoked" else "It was cancelled."
+        message = _CUT_OFF_AS.get(cause, "It was cancelled.")
     except Exception as error:
         cause, message = "internal-error", f"{type(error).__name__}: {error}"
         context.transcribe("error", traceback.format_exc())
-    return CallOutcome(None, cause, context.redactor.text(message), context.usage, context.model, context.effect)
+    return _outcome(context, None, cause, context.redactor.text(message))
 
 
-async def _answer_within(seconds: float, request: Request, context: Context, clients: ModelClients) -> Any:
+def _outcome(context: Context, value: Any, cause: Cause | None, message: str) -> CallOutcome:
+    before, conversation = context.request.continues, context.conversation
+    if cause and conversation is None and not context.effect:
+        conversation = before  # nothing has changed since, so it is still a safe place to go on from
+    effect = context.effect or (before is not None and before.effect)
+    reported = (context.usage, context.model, effect, context.assumed, context.fallback, context.files)
+    return CallOutcome(value, cause, message, *reported, conversation)
+
+
+async def _answer_within(seconds: float, context: Context) -> Any:
     try:
-        async with asyncio.timeout(seconds) as deadline:
-            return await _answer(request, context, clients)
+        async with asyncio.timeout(seconds) as context.deadline:
+            return await _answer(context)
     except TimeoutError:
-        if deadline.expired():
+        if context.deadline and context.deadline.expired():
             raise Failed("timeout", f"It passed its timeout of {seconds:g} s.") from None
         raise
 
 
-async def _answer(request: Request, context: Context, clients: ModelClients) -> Any:
-    work = request.work
+async def _answer(context: Context) -> Any:
+    work = context.request.work
     if isinstance(work, CommandWork):
-        return await run_command(request, work, context)
-    if work.model.api == "echo":
-        return await echo(work, context)
-    return await clients.converse(work, context)
+        return await run_command(work, context)
+    return await (echo(work, context) if work.model.api == "echo" else converse(work, context))

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 import time
 from collections.abc import Callable
 
@@ -9,8 +10,10 @@ from evidence.files import exists_now
 from evidence.logs import LogWriter, Tail
 from evidence.project import Project
 from evidence.pulse import DEAD, Watch
-from evidence.records import Asked, CallOutcome, Cancel, Cause, Entry, Order, Reference, WorkerRecord
+from evidence.records import Asked, CallOutcome, Cancel, Cause, Entry, Order, Reference, Reply, Topic, WorkerRecord
 from evidence.run_folder import RunFolder
+
+_OWNER_SILENCE_SECONDS = 300.0  # an owner on another host, whom nobody replaces, must not keep our slots
 
 _asks = itertools.count(1)
 
@@ -18,7 +21,7 @@ _asks = itertools.count(1)
 class Job:
     """`on_done` gets the outcome once it is synced, or None if the execution was not run."""
 
-    __slots__ = ("__weakref__", "cancelled_as", "desk", "on_done", "reference", "task")
+    __slots__ = ("__weakref__", "cancelled_as", "desk", "on_done", "reference", "stalls_at", "task")
 
     desk: "Desk"
 
@@ -27,6 +30,7 @@ class Job:
         self.on_done = on_done
         self.cancelled_as: Cause | None = None
         self.task: asyncio.Task[None] | None = None
+        self.stalls_at = math.inf
 
     def cancel(self, cause: Cause) -> None:
         if self.cancelled_as is None:
@@ -34,8 +38,8 @@ class Job:
             if self.task:
                 self.task.cancel()
 
-    async def ask_permit(self) -> bool:
-        return await self.desk.ask(self.reference.execution)
+    async def ask(self, about: Topic | None) -> Reply | None:
+        return await self.desk.ask(self.reference.execution, about)
 
     def transcribe(self, role: str, text: str) -> None:
         self.desk.append(Entry(self.reference.execution, time.time(), role, text))
@@ -52,7 +56,8 @@ class Desk:
         self._on_append = on_append
         self._owner = Watch(project.root / run.launch.owner)
         self._orders = Tail(run.orders, Order)
-        self._asked: dict[int, asyncio.Future[bool]] = {}
+        self._asked: dict[int, asyncio.Future[Reply | None]] = {}
+        self._orphaned = False
         self.log = LogWriter(run.workers / f"{worker}.ndjson")
 
     def append(self, record: WorkerRecord) -> None:
@@ -63,10 +68,13 @@ class Desk:
         """Asked after the start marks are synced. A successor shuts the run first and reads the marks second."""
         return exists_now(self._owner.path) and not self.run.stop_requested()
 
-    async def ask(self, execution: str) -> bool:
+    async def ask(self, execution: str, about: Topic | None) -> Reply | None:
+        """None once the run's orchestrator is gone."""
+        if self._orphaned:
+            return None
         ask = next(_asks)
-        reply = self._asked[ask] = asyncio.Future[bool]()
-        self.append(Asked(execution, ask))
+        reply = self._asked[ask] = asyncio.Future[Reply | None]()
+        self.append(Asked(execution, ask, about))
         try:
             return await reply
         finally:
@@ -78,7 +86,7 @@ class Desk:
                 if job := self.jobs.get(order.execution):
                     job.cancel("cancelled")
             elif order.worker == self._worker and (reply := self._asked.get(order.ask)) and not reply.done():
-                reply.set_result(order.granted)
+                reply.set_result(order)
 
     def look(self) -> None:
         """Called on a hint, and twice a second in case one was lost."""
@@ -86,7 +94,14 @@ class Desk:
         if self.run.stop_requested():
             for job in self.jobs.values():
                 job.cancel("cancelled")
-        if self._asked and self._owner.silence(time.monotonic()) == DEAD:
+        if self._asked and (silence := self._owner.silence(time.monotonic())) >= _OWNER_SILENCE_SECONDS:
+            self._orphaned = silence == DEAD
             for reply in self._asked.values():
                 if not reply.done():
-                    reply.set_result(False)
+                    reply.set_result(None)
+
+    def cancel_stalled(self) -> None:
+        now = time.monotonic()
+        for job in self.jobs.values():
+            if now > job.stalls_at:
+                job.cancel("stalled")

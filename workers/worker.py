@@ -19,7 +19,7 @@ from evidence.logs import read_spans
 from evidence.project import Project
 from evidence.records import CallOutcome, Finished, NotRun, Request, Started
 from evidence.redaction import Redactor
-from workers.agents.models import ModelClients
+from workers.agents.clients import Clients
 from workers.context import Context, NoPermit
 from workers.execute import execute
 from workers.job import Desk, Job
@@ -64,7 +64,7 @@ class Worker:
         self._on_blind = on_blind
         self._broker = broker
         self._loop = asyncio.get_running_loop()
-        self._clients = ModelClients()
+        self._clients = Clients()
         self._redactors: dict[tuple[str, ...], Redactor] = {}
         self._desks: dict[str, Desk] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -148,7 +148,7 @@ class Worker:
         if redactor is None:
             redactor = self._redactors[request.key_variables] = Redactor(request.key_variables, self._broker)
         try:
-            outcome = await execute(request, Context(self._project.root, self.name, job, redactor), self._clients)
+            outcome = await execute(Context(request, self._project.root, self.name, job, redactor, self._clients))
         except NoPermit:
             return self._end(job, None)
         return self._end(job, outcome)
@@ -189,6 +189,7 @@ class Worker:
         for run, desk in list(self._desks.items()):
             if desk.jobs:
                 self._obey(desk)
+                desk.cancel_stalled()
             elif desk not in self._unsynced and time.monotonic() - desk.last_used > _IDLE_DESK_SECONDS:
                 with suppress(OSError):
                     self._desks.pop(run).log.close()

@@ -11,7 +11,11 @@ def models_named(sources: Iterable[bytes]) -> set[str | None]:
     for source in sources:
         with suppress(SyntaxError):  # a function's source, taken out of its file, may not parse
             for node in ast.walk(ast.parse(source)):
-                if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "agent":
+                if (
+                    isinstance(node, ast.Call)
+                    and isinstance(node.func, ast.Attribute)
+                    and node.func.attr in ("agent", "try_agent")
+                ):
                     named.update(_model_of(node))
     return named
 
@@ -20,7 +24,8 @@ def _model_of(call: ast.Call) -> list[str | None]:
     options = {keyword.arg: keyword.value for keyword in call.keywords}
     if "label" not in options or None in options:
         return []
-    model = options.get("model")
-    if model is None:
-        return [None]
-    return [model.value] if isinstance(model, ast.Constant) and isinstance(model.value, str) else []
+    for option, prefix in (("model", ""), ("role", "role:"), ("persona", None)):
+        if (given := options.get(option)) is not None:
+            is_plain = prefix is not None and isinstance(given, ast.Constant) and isinstance(given.value, str)
+            return [f"{prefix}{ast.literal_eval(given)}"] if is_plain else []
+    return [None]

@@ -8,8 +8,10 @@ import click
 from evidence.errors import Refused
 from evidence.project import Project
 from orchestrator.cli.terminal import project_option, show
+from orchestrator.engine import checks
+from orchestrator.engine.spec import DEFAULT_QUEUE
 from orchestrator.fleet import standing
-from orchestrator.launch.options import DEFAULT_SLOTS, MOST_IN_FLIGHT, MOST_WORKERS
+from orchestrator.launch.options import DEFAULT_PROCESS_SLOTS, DEFAULT_SLOTS, MOST_IN_FLIGHT, MOST_WORKERS
 
 broker_option = click.option(
     "--broker", metavar="URL", help="Default: $FANFOLD_BROKER, the setting, or `fanfold up`'s."
@@ -21,6 +23,17 @@ slots_option = click.option(
     show_default=True,
     help="Calls at once on a worker.",
 )
+process_slots_option = click.option(
+    "--process-slots",
+    type=click.IntRange(1, MOST_IN_FLIGHT),
+    help=f"Commands and coding agents at once on a worker. Default: the setting, or {DEFAULT_PROCESS_SLOTS}.",
+)
+
+
+def _process_slots(project: Project, given: int | None) -> int:
+    from orchestrator.launch.settings import read_settings
+
+    return given or read_settings(project).process_slots or DEFAULT_PROCESS_SLOTS
 
 
 def _reachable_broker(project: Project, given: str | None) -> str:
@@ -38,10 +51,11 @@ def _reachable_broker(project: Project, given: str | None) -> str:
 @click.command()
 @click.option("--workers", type=click.IntRange(1, MOST_WORKERS), default=2, show_default=True, help="Worker processes.")
 @slots_option
+@process_slots_option
 @project_option
-def up(workers: int, slots: int, project: Project) -> None:
+def up(workers: int, slots: int, process_slots: int | None, project: Project) -> None:
     """Start a Redis and workers for this project. Its runs use them until `fanfold down`."""
-    if standing.up(project, workers, slots):
+    if standing.up(project, workers, slots, _process_slots(project, process_slots)):
         show(f"Redis and {workers} worker(s) are up, with the keys in this environment.")
     else:
         show("The cluster is up already. To change it, run `fanfold down` first.")
@@ -58,12 +72,24 @@ def down(project: Project) -> None:
 @click.command()
 @broker_option
 @slots_option
+@process_slots_option
+@click.option(
+    "--queue",
+    "queues",
+    multiple=True,
+    default=[DEFAULT_QUEUE],
+    metavar="NAME",
+    help='Take calls from this queue, and not from "default". May be repeated.',
+)
 @project_option
-def worker(broker: str | None, slots: int, project: Project) -> None:
+def worker(broker: str | None, slots: int, process_slots: int | None, queues: list[str], project: Project) -> None:
     """Execute this project's calls. SIGTERM or Ctrl-C lets those in flight finish."""
     from workers.cluster.process import WorkerProcess
 
-    WorkerProcess(project, _reachable_broker(project, broker), slots).run()
+    names = sorted({checks.queue(name) for name in queues})
+    WorkerProcess(
+        project, _reachable_broker(project, broker), slots, _process_slots(project, process_slots), names
+    ).run()
 
 
 @click.command()

@@ -46,6 +46,17 @@ class TakesInput(click.Command):
 @click.option("--run-name", metavar="NAME", help="Use the workspace .fanfold/workspaces/NAME.")
 @click.option("--workspace-dir", metavar="PATH", help="Use this folder as the workspace.")
 @click.option("--force", is_flag=True, help="Wait 4 s, not 20, for a silent owner on another host.")
+@click.option("--max-cost", type=float, metavar="USD", help="Never spend more, this run and its resumes together.")
+@click.option("--max-tokens", type=int, metavar="N", help="Never use more tokens, in and out.")
+@click.option("--max-agents", type=int, metavar="N", help="Never start more agents.")
+@click.option("--max-runtime", type=float, metavar="SECONDS", help="Start nothing after running for this long.")
+@click.option("--max-failures", type=int, metavar="N", help="Start nothing once this many calls have failed.")
+@click.option("--soft-max-cost", type=float, metavar="USD", help="Start no agent once reported cost reaches this.")
+@click.option("--soft-max-tokens", type=int, metavar="N", help="Start no agent once reported tokens reach this.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="For each call. Default: none.")
+@click.option("--max-turns", type=int, metavar="N", help="For each agent. Default: 200.")
+@click.option("--max-tool-calls", type=int, metavar="N", help="For each agent. Default: none.")
+@click.option("--retries", type=int, metavar="N", help="Of a model request, after a provider's error. Default: 4.")
 @json_option
 @project_option
 def run(target: str | None, dry_run: bool, as_json: bool, project: Project, **options: Any) -> int:

@@ -10,17 +10,20 @@ from functools import partial
 from typing import Any, TypeVar
 
 from evidence.records import Reference
-from orchestrator.engine.dispatcher import Away
+from orchestrator.engine.dispatcher import Away, Route
+from orchestrator.engine.spec import DEFAULT_QUEUE
 from workers.cluster.sender import BrokerAway, Sender
 
 T = TypeVar("T")
 
 
 class ClusterDispatcher:
-    def __init__(self, url: str, project_id: str, run_id: str) -> None:
+    def __init__(self, url: str, project_id: str, run_id: str, *, one_queue: bool = False) -> None:
+        """`one_queue`: its workers are the run's own, and all alike."""
+        self._one_queue = one_queue
         self._sender = Sender(url, project_id, run_id)
         self._errands: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any] | None] | None] = queue.SimpleQueue()
-        self._unsent: queue.SimpleQueue[list[tuple[Reference, str]]] = queue.SimpleQueue()
+        self._unsent: queue.SimpleQueue[list[tuple[Reference, Route]]] = queue.SimpleQueue()
         self._nudges: set[tuple[str, bool]] = set()
         self._closed = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -39,7 +42,9 @@ class ClusterDispatcher:
             self._threads[-1].start()
         subscribed.wait(0.5)  # without it the first answers would wait for a sweep
 
-    def send(self, executions: list[tuple[Reference, str]]) -> None:
+    def send(self, executions: list[tuple[Reference, Route]]) -> None:
+        if self._one_queue:
+            executions = [(reference, route._replace(queue=DEFAULT_QUEUE)) for reference, route in executions]
         self._unsent.put(executions)
         self._errands.put((self._publish, None))
 
@@ -52,6 +57,9 @@ class ClusterDispatcher:
         await self._ask(self._sender.renew_tickets)
         return await self._ask(self._sender.listening)
 
+    async def unserved(self, queues: list[str]) -> list[str]:
+        return [] if self._one_queue else await self._ask(partial(self._sender.unserved, queues))
+
     async def queued(self) -> set[str]:
         return await self._ask(self._sender.queued)
 
@@ -60,7 +68,7 @@ class ClusterDispatcher:
 
     async def close(self) -> None:
         self._closed.set()
-        self._errands.put((self._sender.wake_listener, None))
+        self._errands.put((self._sender.leave, None))
         self._errands.put(None)
         self._threads[0].join(0.3)  # a broker that hangs must not hold up a stop
 

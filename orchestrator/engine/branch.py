@@ -23,13 +23,26 @@ def digest(data: bytes) -> str:
 
 def model_digest(model: Model) -> str:
     """Its price, its key and its limits don't change what a model is."""
-    return digest(msgspec.json.encode((model.api, model.name, model.base_url)))[:12]
+    more = [part for part in (model.effort, model.command) if part]
+    return digest(msgspec.json.encode((model.api, model.name, model.base_url, *more)))[:12]
 
 
 def request_digest(label: str, work: Work, model: str | None) -> str:
-    if isinstance(work, AgentWork):
-        return digest(msgspec.json.encode((label, model, work.prompt, work.choice)))
-    return digest(msgspec.json.encode((label, work)))
+    if not isinstance(work, AgentWork):
+        return digest(msgspec.json.encode((label, work)))
+    parts = {
+        "schema": work.schema,
+        "fallback": work.fallback,
+        "tools": work.tools != "none" and work.tools,
+        "mcp": [(server.name, server.command, server.url) for server in work.mcp],
+        "persona": work.persona,
+        "effort": work.effort,
+        "writes": work.writes,
+        "worktree": work.worktree,
+    }
+    # Only what is set counts, so that a new option changes no stored digest.
+    more = sorted((name, part) for name, part in parts.items() if part)
+    return digest(to_json((label, model, work.prompt, work.choice, *more), canonical=bool(more)))
 
 
 def item_identity(item: Any) -> str | None:

@@ -1,13 +1,21 @@
 """A workflow's arguments, checked before anything is spent on them."""
 
+import difflib
 import inspect
 import math
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, TypeVar
 
 from orchestrator.engine.errors import WorkflowError
+from orchestrator.engine.spec import DEFAULT_QUEUE
+
+T = TypeVar("T")
+
+QUEUE_NAME = re.compile(r"[A-Za-z0-9][\w-]{0,63}", re.ASCII)
 
 
 def text(name: str, value: Any, *, may_be_blank: bool = True) -> str:
@@ -22,6 +30,39 @@ def text(name: str, value: Any, *, may_be_blank: bool = True) -> str:
         except UnicodeEncodeError as error:
             raise WorkflowError(f"{name} is not valid Unicode at character {error.start}.") from None
     return value if type(value) is str else str.__str__(value)
+
+
+def label(value: Any) -> str:
+    return text("label", value, may_be_blank=False)
+
+
+def options(of: str, given: Iterable[str], known: frozenset[str]) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            advice = f"Did you mean {close[0]}?" if close else f"It takes: {', '.join(sorted(known))}."
+            raise WorkflowError(f"{of} has no option {name!r}. {advice}")
+
+
+def one_of(name: str, value: T | None, allowed: Collection[Any]) -> T | None:
+    if value is not None and value not in allowed:
+        raise WorkflowError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+    return value
+
+
+def queue(value: Any) -> str:
+    if value is not None and not QUEUE_NAME.fullmatch(text("queue", value)):
+        raise WorkflowError(f"A queue's name is up to 64 letters, digits, dashes and underscores, not {value!r}.")
+    return DEFAULT_QUEUE if value is None else str(value)
+
+
+def paths_inside(name: str, given: Any) -> tuple[str, ...]:
+    listed = [given] if isinstance(given, str | os.PathLike) else as_list(name, given)
+    paths = [PurePath(text(name, os.fspath(path) if isinstance(path, os.PathLike) else path)) for path in listed]
+    for path in paths:
+        if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in str(path):
+            raise WorkflowError(f"{name} takes paths relative to the project or the worktree, not {str(path)!r}.")
+    return tuple(sorted(set(map(str, paths))))
 
 
 def count(name: str, value: Any, least: int = 1) -> int:

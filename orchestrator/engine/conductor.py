@@ -4,62 +4,39 @@ import asyncio
 import errno
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from evidence.documents import Failure, Status
+from evidence.documents import Caps, Failure, Status
 from evidence.errors import Damaged, Displaced, FanfoldError, Unwritable
 from evidence.journal import RunEnded, RunStarted, Said
-from evidence.lineage import Past
 from evidence.project import Project
-from evidence.records import Invalidated, Model
-from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
-from orchestrator.engine.dispatcher import Dispatcher
+from orchestrator.engine import caps
+from orchestrator.engine.admission import Admission
+from orchestrator.engine.brief import Brief as Brief
+from orchestrator.engine.budget import Budget
+from orchestrator.engine.dispatcher import Away, Dispatcher
 from orchestrator.engine.ending import Return, failure_of_halt, judge, run_workflow
+from orchestrator.engine.errors import Halt
 from orchestrator.engine.gate import Gate
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.live import LiveStage
 from orchestrator.engine.rehearsal import Plan, Rehearsal
-from orchestrator.engine.replay import Replay
 from orchestrator.engine.roster import OnlyStrangers, Roster
-from orchestrator.engine.session import Halt, Session, Stage
 from orchestrator.engine.supervisor import Supervisor
 from orchestrator.engine.sweeper import Sweeper
 from orchestrator.engine.tracebacks import describe
-from orchestrator.engine.workflow import Workflow
 
 SWEEP_SECONDS = 0.5
+_QUEUE_SECONDS = 3.0
 _UNWIND_SECONDS = 0.5
 _CANCEL_SECONDS = 1.5
 
 STOPPED = Halt("cancelled", "stop", "cancelled", "The run was stopped.")
-
-
-@dataclass
-class Brief:
-    """What is to be run."""
-
-    workflow: Workflow
-    resolve_model: Callable[[str | None], tuple[Model, tuple[str, str]]]
-    input: str | None = None
-    items: list[Any] = field(default_factory=list)
-    concurrency: int = 32
-    past: Past = field(default_factory=Past)
-    keep: Sequence[str] = ()
-    fresh: Sequence[Invalidated] = ()
-    edited: bool = False
-    key_variables: tuple[str, ...] = ()
-    redactor: Redactor = field(default_factory=Redactor)
-
-    def replay(self) -> Replay:
-        return Replay(self.past, keep=set(self.keep), fresh=self.fresh, edited=self.edited)
-
-    def session(self, stage: Stage, replay: Replay, gate: Gate) -> Session:
-        given: dict[str, Any] = {"items": self.items, "resolve_model": self.resolve_model, "redactor": self.redactor}
-        return Session(stage, replay, gate, resumed=bool(self.past.runs), **given)
 
 
 def _halt_for(run: RunFolder, fault: FanfoldError) -> Halt:
@@ -74,12 +51,12 @@ def failure_of_fault(run: RunFolder, fault: FanfoldError) -> Failure:
     return failure_of_halt(run, _halt_for(run, fault))
 
 
-async def rehearse(brief: Brief, is_alive: Callable[[str], bool]) -> Plan:
+async def rehearse(brief: Brief, root: Path, is_alive: Callable[[str], bool]) -> Plan:
     replay = brief.replay()
     rehearsal = Rehearsal(brief.past, replay, is_alive)
     for invalidation in brief.fresh:
         replay.add(invalidation)
-    session = brief.session(rehearsal, replay, Gate(brief.concurrency))
+    session = brief.session(rehearsal, replay, Gate(brief.concurrency), root, None)
     ended = await run_workflow(brief.workflow, session, brief.input)
     plan = rehearsal.plan
     plan.complete = ended.returned or ended.error is not None
@@ -96,19 +73,38 @@ class Conductor:
         self._replay = brief.replay()
         gate = Gate(brief.concurrency)
         address = project.relative(run.path)
-        self.supervisor = Supervisor(run, address, ledger, dispatcher, gate, self._replay, brief.key_variables)
-        self.session = brief.session(LiveStage(self.supervisor, ledger, gate, self._replay), self._replay, gate)
+        budget = Budget(brief.caps, brief.resolver.cost, ledger.record, self._reach) if brief.caps != Caps() else None
+        admission = self.admission = Admission(project.home / "limits", run.id, budget, reserving=brief.caps.hard)
+        self.supervisor = Supervisor(
+            run, address, ledger, dispatcher, gate, self._replay, admission, brief.key_variables
+        )
+        stage = LiveStage(self.supervisor, ledger, gate, self._replay)
+        session = self.session = brief.session(stage, self._replay, gate, project.root, run.id)
+        admission.say, admission.halt, admission.on_fault = partial(session.say, "notice"), session.drain, self.fail
+        admission.others_wait = lambda: bool(gate.waiting or session.tally.unstarted_branches)
+        session.on_halt = admission.shut
+        caps.watch_failures(session, brief.caps, run.id)
+        self._unserved: str | None = None
         self.roster = Roster(project, lambda text: self.session.say("notice", text))
         self._sweeper = Sweeper(self.supervisor, dispatcher, self.roster)
         self._aborted = asyncio.Event()
         self.winding_down = False
         self._workflow: asyncio.Task[Return] | None = None
         self.session.on_abort = self._cut_off
+        brief.items.record = ledger.item
         ledger.on_fault = self.supervisor.on_damage = self.fail
 
     def fail(self, fault: FanfoldError) -> None:
         """Evidence can't be written or trusted, so nothing more may be spent."""
         self.session.abort(_halt_for(self._run, fault))
+
+    @property
+    def trouble(self) -> str | None:
+        """What the run is waiting for, other than answers."""
+        return self.roster.trouble or self._unserved or next(iter(list(self.admission.outages.values())), None)
+
+    def _reach(self, cap: str) -> None:
+        self.session.drain(caps.halt_at(cap, self._brief.caps, self._run.id))
 
     async def conduct(self, opening: str, on_say: Callable[[Said], None]) -> tuple[Status, Any, Failure | None]:
         self.session.on_say = on_say
@@ -118,15 +114,20 @@ class Conductor:
         for invalidation in self._brief.fresh:
             self._ledger.record(invalidation)
             self._replay.add(invalidation)
+            self.supervisor.continuations.add(invalidation)
         self._brief.past.records.clear()
         self._ledger.commit()
-        keepers = [asyncio.create_task(keeper()) for keeper in (self._keep_sweeping, self._keep_reading)]
+        timing = caps.watch_time(self.session, self._brief.caps, self._run.id, self._brief.past.runs)
+        duties = (self._keep_sweeping(), self._keep_reading(), self._watch_queues(), timing)
+        keepers = [asyncio.create_task(duty) for duty in duties]
         for keeper in keepers:
             keeper.add_done_callback(self._keeper_ended)
         try:
             ended = await self._run_workflow()
             await self._wind_down()
+            await self._tidy()
         finally:
+            self.admission.close()
             for keeper in keepers:
                 keeper.cancel()
             await asyncio.wait(keepers)
@@ -186,6 +187,26 @@ class Conductor:
                 return
             await asyncio.sleep(0.02)
             supervisor.read_all()
+
+    async def _tidy(self) -> None:
+        """Not after a stop, which must be quick, nor while a call may still be at work or need looking into."""
+        while self.session.tidy_at_end and not (
+            self._aborted.is_set() or self.supervisor.open_executions() or self.supervisor.uncertain()
+        ):
+            with suppress(FanfoldError, OSError):
+                await self.session.tidy_at_end.pop()()
+
+    async def _watch_queues(self) -> None:
+        while True:
+            await asyncio.sleep(_QUEUE_SECONDS)
+            with suppress(Away):
+                waiting = self.supervisor.waiting_queues() if self.roster.listening else []
+                unserved = await self._dispatcher.unserved(waiting) if waiting else []
+                remedy = " ".join(f"--queue {name}" for name in unserved)
+                text = f"No worker takes the queue {', '.join(unserved)}. Waiting for one: fanfold worker {remedy}"
+                if (text if unserved else None) != self._unserved:
+                    self._unserved = text if unserved else None
+                    self.session.say("notice", self._unserved or "Every queue has a worker. The run goes on.")
 
     async def _keep_sweeping(self) -> None:
         while True:

@@ -1,7 +1,7 @@
 """What the engine needs from whatever carries its messages. Any of them may be lost, late or doubled."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from evidence.records import Reference
 
@@ -10,18 +10,26 @@ class Away(Exception):
     """The broker didn't answer."""
 
 
+class Route(NamedTuple):
+    label: str
+    queue: str
+    needs_process: bool
+
+
 class Dispatcher(Protocol):
     async def open(self, on_notice: Callable[[str], None]) -> None:
         """`on_notice` gets the name of a worker whose log has grown."""
 
-    def send(self, executions: list[tuple[Reference, str]]) -> None:
-        """Each reference with its call's label."""
+    def send(self, executions: list[tuple[Reference, Route]]) -> None: ...
 
     def nudge(self, worker: str, *, stranger: bool = False) -> None:
         """Tells a worker that there are new orders, or that it can't see this project."""
 
     async def survey(self) -> list[str]:
         """Keeps this run's executions claimable for some seconds more, and names the workers that listen."""
+
+    async def unserved(self, queues: list[str]) -> list[str]:
+        """Those that no worker takes from."""
 
     async def queued(self) -> set[str]: ...
 

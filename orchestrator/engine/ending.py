@@ -12,9 +12,9 @@ from evidence.executions import Execution
 from evidence.run_folder import RunFolder
 from evidence.unconfirmed import reconcile_advice
 from orchestrator.engine.branch import Branch, current_branch
-from orchestrator.engine.errors import CallFailed, GroupFailed, Halted
+from orchestrator.engine.errors import CallFailed, GroupFailed, Halt, Halted
 from orchestrator.engine.run import Run
-from orchestrator.engine.session import Halt, Session
+from orchestrator.engine.session import Session
 from orchestrator.engine.tracebacks import describe, user_traceback
 from orchestrator.engine.values import returned_failure, to_json
 from orchestrator.engine.workflow import Workflow
@@ -24,6 +24,9 @@ _REMEDIES = {
     "provider-rejected": "Check the model's name, its key and the prompt's size, then resume",
     "model-unavailable": "Mend that where the calls execute, then resume",
     "cut-off-answer": "Raise the model's max_output_tokens in fanfold.toml, then resume",
+    "turn-limit": "Raise max_turns, on the call or with --max-turns, then resume",
+    "tool-call-limit": "Raise max_tool_calls, on the call or with --max-tool-calls, then resume",
+    "tool-unavailable": "Mend that where the calls execute, then resume",
     "evidence-unwritable": "Make room on the disk, or mend the mount, then resume",
     "workflow-error": "Correct the workflow, then resume",
 }

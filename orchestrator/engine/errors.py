@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from evidence.documents import Status
 from evidence.errors import FanfoldError
 from evidence.records import Call
 
@@ -11,7 +12,7 @@ T = TypeVar("T")
 
 @dataclass(slots=True)
 class Outcome(Generic[T]):
-    """How one branch ended. `key` is the key it was given, else its index."""
+    """How a branch or a call ended. `key` is a branch's key, else its index; or a call's label."""
 
     key: str | int
     ok: bool
@@ -45,6 +46,17 @@ class GroupFailed(FanfoldError):
         self.outcomes = outcomes
         self.cause = failed[0].cause
         self.first_error = first_error
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Why a run ends before its workflow does."""
+
+    status: Status
+    stage: str
+    cause: str
+    message: str
+    next: str | None = None  # what to do, if it isn't simply to resume
 
 
 class Halted(BaseException):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from evidence.errors import Displaced, FanfoldError, Unwritable
+from evidence.items import ItemRecord
 from evidence.journal import JournalRecord
 from evidence.logs import LogWriter
 from evidence.records import Order, ReplayRecord, Request
@@ -17,6 +18,7 @@ class Ledger:
         self._replay = LogWriter(run.replay)
         self._journal = LogWriter(run.journal)
         self._orders = LogWriter(run.orders)
+        self._endings = LogWriter(run.endings)
         self._unsent_orders: list[Order] = []
         self._scheduled = False
         self._closed = False
@@ -36,6 +38,10 @@ class Ledger:
 
     def journal(self, event: JournalRecord) -> None:
         self._journal.append(event)
+        self._commit_soon()
+
+    def item(self, record: ItemRecord) -> None:
+        self._endings.append(record)
         self._commit_soon()
 
     def order(self, order: Order) -> None:
@@ -61,6 +67,7 @@ class Ledger:
             self._replay.flush()
             self._requests.flush()
             self._journal.flush(sync=sync_journal)
+            self._endings.flush(sync=sync_journal)
             # A successor takes the lease first and measures these logs second. So if we hold it now, all of it counts.
             self._check_lease()
             for order in self._unsent_orders:
@@ -75,5 +82,5 @@ class Ledger:
 
     def close(self) -> None:
         self._closed = True  # a task that the workflow left behind may still append
-        for log in (self._requests, self._replay, self._journal, self._orders):
+        for log in (self._requests, self._replay, self._journal, self._orders, self._endings):
             log.close()

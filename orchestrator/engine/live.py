@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from evidence.journal import JournalRecord
-from evidence.records import Call, Limits, ReplayRecord, Settled, Work
+from evidence.records import Call, ReplayRecord, Settled
 from orchestrator.engine import recovery
 from orchestrator.engine.gate import Gate
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
+from orchestrator.engine.spec import CallSpec
 from orchestrator.engine.supervisor import Supervisor
 
 
@@ -33,9 +34,14 @@ class LiveStage:
     def is_uncertain(self, call: Call) -> bool:
         return any(execution.call.id == call.id for execution in self._supervisor.uncertain())
 
-    async def perform(self, call: Call, work: Work, limits: Limits, on_start: Callable[[], None]) -> Settled:
+    def can_afford(self, agents: int) -> bool:
+        budget = self._supervisor.admission.budget
+        return budget is None or budget.has_room_for(agents)
+
+    async def perform(self, call: Call, spec: CallSpec, on_start: Callable[[], None]) -> Settled:
         gate = self._gate
         losses = self._replay.losses.pop(call.id, [])
+        spec.continues = self._supervisor.continuations.of(call)
         slots = 0
         try:
             while True:
@@ -46,15 +52,17 @@ class LiveStage:
                         gate.release(held)
                     await gate.acquire(wanted, first=bool(held))
                     slots = wanted
-                on_start()
                 if len(losses) >= recovery.FATAL_LOSSES:
+                    on_start()
                     failure = Settled(losses[-1], call, recovery.kept_killing_workers())
                     await self._supervisor.fail(failure)
                     return failure
-                ending = await self._supervisor.send(call, work, limits)
+                ending = await self._supervisor.send(call, spec, on_start)
                 if isinstance(ending, Settled):
-                    return ending
-                if ending.worker_lost:
+                    if ending.outcome.cause != "cancelled" or self._supervisor.admission.is_shut:
+                        return ending
+                    spec.continues = ending.outcome.conversation  # its worker took this run for gone, or stopping
+                elif ending.worker_lost:
                     losses.append(ending.execution)
         finally:
             gate.release(slots)

@@ -6,10 +6,11 @@ from typing import Literal
 
 from evidence.journal import JournalRecord
 from evidence.lineage import Past
-from evidence.records import Call, Limits, ReplayRecord, Settled, Work
+from evidence.records import Call, ReplayRecord, Settled
 from orchestrator.engine import recovery
 from orchestrator.engine.errors import Halted
 from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
+from orchestrator.engine.spec import CallSpec
 
 
 @dataclass
@@ -67,11 +68,14 @@ class Rehearsal:
             self._add(call, "wait", "it is still in flight")
             raise Halted
 
-    async def perform(self, call: Call, work: Work, limits: Limits, on_start: Callable[[], None]) -> Settled:
+    async def perform(self, call: Call, spec: CallSpec, on_start: Callable[[], None]) -> Settled:
         raise Halted
 
     def is_uncertain(self, call: Call) -> bool:
         return False
+
+    def can_afford(self, agents: int) -> bool:
+        return True
 
     def _add(self, call: Call, action: Literal["reuse", "run", "wait", "stop"], reason: str) -> None:
         self.plan.calls.append(PlannedCall(call.id, call.label, call.name, action, reason))

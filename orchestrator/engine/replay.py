@@ -24,6 +24,8 @@ class Fresh:
         "it failed before",
         "a different request has run in its place since",
         "what came before it changed",
+        "its answer no longer fits its type",
+        "a file that it delivered has gone",
         "--fresh",
     ]
 
@@ -32,7 +34,12 @@ class Fresh:
 class Hold:
     """A completed effect that would happen a second time."""
 
-    reason: Literal["what came before it changed", "it now belongs to another branch"]
+    reason: Literal[
+        "what came before it changed",
+        "it now belongs to another branch",
+        "its answer no longer fits its type",
+        "a file that it delivered has gone",
+    ]
 
 
 _NEW = Fresh("no answer is recorded")

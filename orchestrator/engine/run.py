@@ -1,6 +1,5 @@
 """`Run`: all that a workflow can do."""
 
-import copy
 import inspect
 import random
 import time
@@ -11,10 +10,13 @@ from functools import partial
 from os import PathLike
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
-from evidence.records import AgentWork, CommandWork, Limits
-from orchestrator.engine import checks, groups
-from orchestrator.engine.errors import Outcome
+from evidence.records import CommandWork, Limits
+from orchestrator.engine import checks, fusion, groups
+from orchestrator.engine.agent_calls import AgentOptions, agent_call, place_in_worktree
+from orchestrator.engine.errors import CallFailed, GroupFailed, Halted, Outcome, WorkflowError
 from orchestrator.engine.session import Session
+from orchestrator.engine.spec import CallSpec
+from orchestrator.engine.worktrees import Worktree
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -46,28 +48,74 @@ class Run:
 
     @overload
     async def agent(
-        self, prompt: str, *, label: str, choice: Sequence[Choice], title: str | None = None, model: str | None = None
+        self, prompt: str, *, label: str, choice: Sequence[Choice], **options: Unpack[AgentOptions]
     ) -> Choice: ...
     @overload
+    async def agent(self, prompt: str, *, label: str, output: type[T], **options: Unpack[AgentOptions]) -> T: ...
+    @overload
     async def agent(
-        self, prompt: str, *, label: str, choice: None = None, title: str | None = None, model: str | None = None
+        self, prompt: str, *, label: str, choice: None = None, output: None = None, **options: Unpack[AgentOptions]
     ) -> str: ...
+    @overload
     async def agent(
         self,
         prompt: str,
         *,
         label: str,
         choice: Sequence[str] | None = None,
-        title: str | None = None,
-        model: str | None = None,
-    ) -> str:
-        """The child's whole answer, or one of `choice`. Raises CallFailed."""
-        resolved, identity = self._session.resolve_model(model)
-        choices = () if choice is None else checks.choices(choice)
-        work = AgentWork(checks.text("The prompt", prompt, may_be_blank=False), resolved, choices)
-        shown = None if title is None else checks.text("title", title)
-        answer: str = await self._session.call(_label(label), work, Limits(), title=shown, model=identity)
-        return answer
+        output: Any = None,
+        **options: Unpack[AgentOptions],
+    ) -> Any: ...
+    async def agent(
+        self,
+        prompt: str,
+        *,
+        label: str,
+        choice: Sequence[str] | None = None,
+        output: Any = None,
+        **options: Unpack[AgentOptions],
+    ) -> Any:
+        """The child's whole answer, one of `choice`, or a value that fits `output`. Raises CallFailed."""
+        spec, contract = agent_call(self._session, prompt, label, choice, output, options)
+        value = await self._session.call(spec)
+        return contract.build(value) if contract else value
+
+    @overload
+    async def try_agent(
+        self, prompt: str, *, label: str, choice: Sequence[Choice], **options: Unpack[AgentOptions]
+    ) -> Outcome[Choice]: ...
+    @overload
+    async def try_agent(
+        self, prompt: str, *, label: str, output: type[T], **options: Unpack[AgentOptions]
+    ) -> Outcome[T]: ...
+    @overload
+    async def try_agent(
+        self, prompt: str, *, label: str, choice: None = None, output: None = None, **options: Unpack[AgentOptions]
+    ) -> Outcome[str]: ...
+    @overload
+    async def try_agent(
+        self,
+        prompt: str,
+        *,
+        label: str,
+        choice: Sequence[str] | None = None,
+        output: Any = None,
+        **options: Unpack[AgentOptions],
+    ) -> Outcome[Any]: ...
+    async def try_agent(
+        self,
+        prompt: str,
+        *,
+        label: str,
+        choice: Sequence[str] | None = None,
+        output: Any = None,
+        **options: Unpack[AgentOptions],
+    ) -> Outcome[Any]:
+        """As `agent`, but a failed call is an Outcome that is not `ok`."""
+        try:
+            return Outcome(label, True, await self.agent(prompt, label=label, choice=choice, output=output, **options))
+        except CallFailed as failure:
+            return Outcome(label, False, None, failure.cause, failure.message)
 
     async def command(
         self,
@@ -75,17 +123,69 @@ class Run:
         *,
         label: str,
         stdin: str | None = None,
+        worktree: Worktree | None = None,
         timeout: float | None = None,
         idempotent: bool = False,
+        queue: str | None = None,
     ) -> CommandResult:
-        """Runs a program on a worker, in the project's root. A non-zero exit is a result, not a failure.
+        """Runs a program on a worker, in the project's root or the worktree. A non-zero exit is a result.
 
         Say `idempotent` only if running it twice, or again after it was cut off, does no harm.
         """
         work = CommandWork(checks.argv(argv), None if stdin is None else checks.text("stdin", stdin))
-        limits = Limits(None if timeout is None else checks.seconds("timeout", timeout))
-        result = await self._session.call(_label(label), work, limits, sees=True, idempotent=bool(idempotent))
-        return CommandResult(**result)
+        limits = Limits(self._session.limits.timeout if timeout is None else checks.seconds("timeout", timeout))
+        spec = CallSpec(
+            checks.label(label), work, limits, sees=True, idempotent=bool(idempotent), queue=checks.queue(queue)
+        )
+        place_in_worktree(spec, worktree)
+        return CommandResult(**await self._session.call(spec))
+
+    async def worktree(self, label: str, ref: str = "HEAD", *, setup: Sequence[str] | None = None) -> Worktree:
+        """A git worktree, pinned to the commit that `ref` names now. `setup` is a command that makes it usable."""
+        argv = None if setup is None else checks.argv(setup)
+        return await Worktree.open(self._session, checks.label(label), checks.text("ref", ref), argv)
+
+    async def fusion(
+        self,
+        question: str,
+        *,
+        members: Sequence[str | fusion.Seat],
+        judge: str | fusion.Seat,
+        label: str = "fusion",
+        quorum: int | None = None,
+        context: str | None = None,
+        choice: Sequence[str] | None = None,
+        output: Any = None,
+        **options: Unpack[AgentOptions],
+    ) -> Any:
+        """The judge's answer, from the members'. Raises GroupFailed if fewer than `quorum` answer: by default, all."""
+        session, panel, bench = self._session, fusion.seats(members), fusion.seat(judge)
+        if quorum is not None and checks.count("quorum", quorum) > len(panel):
+            raise WorkflowError(f"A quorum of {quorum} needs as many members, and there are {len(panel)}.")
+        of_judge, shared = fusion.options_of(bench, options), options.copy()
+        shared.pop("fallback", None)
+        agent_call(session, question, label, choice, output, of_judge)  # no member is paid if the judge can't sit
+        specs = [
+            agent_call(
+                session,
+                fusion.member_prompt(question, context, seat),
+                label,
+                None,
+                None,
+                fusion.options_of(seat, shared),
+            )[0]
+            for seat in panel.values()
+        ]
+        if not session.resumed and not session.stage.can_afford(len(panel) + 1):
+            raise Halted
+        branches = [partial(session.call, spec) for spec in specs]
+        outcomes = await self.parallel(branches, keys=list(panel), title=label, on_failure="collect")
+        if sum(outcome.ok for outcome in outcomes) < (quorum or len(panel)):
+            raise GroupFailed(label, outcomes, None)
+        prompt = fusion.judge_prompt(question, context, bench, outcomes)
+        return await self.agent(
+            prompt, label=bench.get("label", f"{label}-judge"), choice=choice, output=output, **of_judge
+        )
 
     @overload
     async def parallel(
@@ -161,7 +261,7 @@ class Run:
 
     def items(self) -> list[Any]:
         """The caller's items, in order."""
-        return [item if isinstance(item, str) else copy.deepcopy(item) for item in self._session.items]
+        return self._session.items.hand_out()
 
     def phase(self, name: str) -> None:
         """Names what this branch is doing from here on."""
@@ -181,7 +281,3 @@ class Run:
     def random(self) -> float:
         """At least 0 and below 1. A resume gets the same value."""
         return self._session.draw("random", _system_random.random)
-
-
-def _label(label: str) -> str:
-    return checks.text("label", label, may_be_blank=False)

@@ -3,34 +3,28 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn, Protocol
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
-from evidence.documents import Divergence, ReplayCounts, Status
+from evidence.documents import Divergence, ReplayCounts
 from evidence.journal import CallEnded, CallStarted, JournalRecord, Said
-from evidence.records import AgentWork, Blamed, Call, Drawn, Limits, Model, ReplayRecord, Settled, Work
+from evidence.records import Blamed, Call, Drawn, Limits, ReplayRecord, Settled, Tools
 from evidence.redaction import Redactor
 from orchestrator.engine.branch import Branch, Occurrences, current_branch
-from orchestrator.engine.errors import CallFailed, Halted, WorkflowError
+from orchestrator.engine.errors import CallFailed, Halt, Halted, WorkflowError
 from orchestrator.engine.gate import Gate
+from orchestrator.engine.item_endings import charge_item
+from orchestrator.engine.items import Items
 from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
+from orchestrator.engine.reuse import decide
+from orchestrator.engine.spec import CallSpec, Resolver
 
 _OVERLAP = (
     "Two calls or groups overlap in one branch, as with asyncio.gather or create_task, so their order can't be "
     "replayed. Use `await run.parallel([...])` or `await run.pipeline(items, ...)` instead."
 )
-
-
-@dataclass(frozen=True)
-class Halt:
-    """Why a run ends before its workflow does."""
-
-    status: Status
-    stage: str
-    cause: str
-    message: str
-    next: str | None = None  # what to do, if it isn't simply to resume
 
 
 @dataclass
@@ -53,10 +47,12 @@ class Stage(Protocol):
 
     async def outwait_inherited(self, call: Call) -> None: ...
 
-    async def perform(self, call: Call, work: Work, limits: Limits, on_start: Callable[[], None]) -> Settled:
+    async def perform(self, call: Call, spec: CallSpec, on_start: Callable[[], None]) -> Settled:
         """Calls `on_start` when the call has a slot, before each execution."""
 
     def is_uncertain(self, call: Call) -> bool: ...
+
+    def can_afford(self, agents: int) -> bool: ...
 
 
 class Session:
@@ -66,38 +62,61 @@ class Session:
         replay: Replay,
         gate: Gate,
         *,
-        items: list[Any],
-        resolve_model: Callable[[str | None], tuple[Model, tuple[str, str]]],
+        items: Items,
+        resolver: Resolver,
         redactor: Redactor,
+        root: Path,
+        lineage: str,
+        limits: Limits,
+        default_tools: Tools | None,
+        keep: frozenset[str],
         resumed: bool,
+        rehearsing: bool,
     ) -> None:
         self.stage = stage
         self.gate = gate
         self.items = items
-        self.resolve_model = resolve_model
+        self.resolver = resolver
         self.redactor = redactor
+        self.root = root
+        self.lineage = lineage  # its first run's id
+        self.limits = limits
+        self.default_tools = default_tools
+        self.resumed = resumed
+        self.rehearsing = rehearsing
+        self.tidy_at_end: list[Callable[[], Awaitable[object]]] = []
         self.tally = Tally()
         self.halt: Halt | None = None
         self.held: Counter[tuple[str, str]] = Counter()  # by label and reason
+        self.on_halt: Callable[[], None] = lambda: None
+        self.on_failed_call: Callable[[], None] = lambda: None
         self.on_abort: Callable[[], None] = lambda: None
         self.on_say: Callable[[Said], None] = lambda _: None
         self._replay = replay
-        self._resumed = resumed
+        self._keep = keep
+        self._said_once: set[str] = set()
         self._occurrences = Occurrences()
 
     def drain(self, halt: Halt) -> None:
         """No call starts from now on. Those in flight finish."""
         self.halt = self.halt or halt
+        self.on_halt()
 
     def abort(self, halt: Halt) -> None:
         """Cuts the workflow off."""
         self.halt = halt if self.halt is None or halt.status == "cancelled" else self.halt
         self.on_abort()
+        self.on_halt()
 
     def say(self, source: Literal["phase", "log", "notice", "error"], text: str, keys: tuple[str, ...] = ()) -> None:
         event = Said(time.time(), source, self.redactor.text(text), keys)
         self.stage.journal(event)
         self.on_say(event)
+
+    def say_once(self, notice: str) -> None:
+        if notice not in self._said_once:
+            self._said_once.add(notice)
+            self.say("notice", notice)
 
     def branch(self) -> Branch:
         try:
@@ -118,48 +137,57 @@ class Session:
             self.stage.record(Blamed(branch.last_nonzero_exit))
 
     def draw(self, kind: str, fresh_value: Callable[[], float]) -> float:
-        identity = self._occurrences.next(self.branch(), kind)
-        value = self._replay.drawn.get(identity)
+        identity = self.next_identity(kind)
+        value: float | None = self._replay.drawn.get(identity)
         if value is None:
             value = fresh_value()
             self.stage.record(Drawn(identity, value))
         return value
 
-    async def call(
-        self,
-        label: str,
-        work: Work,
-        limits: Limits,
-        *,
-        title: str | None = None,
-        model: tuple[str, str] | None = None,
-        sees: bool = False,
-        idempotent: bool = False,
+    async def draw_slowly(
+        self, identity: str, fresh_value: Callable[[], Awaitable[Any]], *, changes: bool = False
     ) -> Any:
-        """`sees`: its answer may depend on the world, and not only on its request."""
+        """`changes`: finding the value changes something, so a dry run can't."""
+        if self.has_drawn(identity):
+            return self._replay.drawn[identity]
+        if changes and self.rehearsing:
+            raise Halted
+        value = await fresh_value()
+        self.stage.record(Drawn(identity, value))
+        return value
+
+    def has_drawn(self, identity: str) -> bool:
+        return identity in self._replay.drawn
+
+    def next_identity(self, what: str) -> str:
+        """The same in every run of the lineage, for this occurrence of `what` in this branch."""
+        return self._occurrences.next(self.branch(), what)
+
+    async def call(self, spec: CallSpec) -> Any:
         branch = self.occupy_branch()
         try:
-            call = self._occurrences.identify(branch, label, work, model, sees=sees, idempotent=idempotent)
-            if self._resumed:
+            call = self._occurrences.identify(
+                branch, spec.label, spec.work, spec.model, sees=spec.sees, idempotent=spec.idempotent
+            )
+            if self.resumed:
                 await self.stage.outwait_inherited(call)
-            record = self._reusable(call, work, branch)
+            record = self._reusable(call, spec, branch)
             replayed = isinstance(record, Settled)
             if not isinstance(record, Settled):
-                record = await self._perform(call, work, limits, branch, title, record)
+                record = await self._perform(call, spec, branch, record)
         finally:
             branch.busy = False
         return self._deliver(call, record, branch, replayed)
 
-    def _reusable(self, call: Call, work: Work, branch: Branch) -> Settled | Fresh:
-        decision = self._replay.decide(call)
-        if isinstance(decision, Reuse) and decision.kept and not _fits(decision.record.outcome.value, work):
-            decision = Fresh("its request changed")
+    def _reusable(self, call: Call, spec: CallSpec, branch: Branch) -> Settled | Fresh:
+        decision = decide(self._replay, call, spec, self.root, self._keep)
         if call.causes and branch.blocked_by and not isinstance(decision, Reuse):
             message = f"It was not started, since {branch.blocked_by.name}, which comes before it, is unconfirmed."
             raise CallFailed(call, "unconfirmed", message)
         self.stage.decided(call, decision)
         if isinstance(decision, Hold):
-            self._hold(call, decision)
+            self.held[call.label, decision.reason] += 1
+            raise Halted
         if isinstance(decision, Fresh):
             return decision
         self.tally.replay.replayed_calls += 1
@@ -168,13 +196,10 @@ class Session:
             self.stage.record(Settled(decision.record.execution, call, decision.record.outcome, "kept"))
         return decision.record
 
-    def _hold(self, call: Call, hold: Hold) -> NoReturn:
-        self.held[call.label, hold.reason] += 1
-        raise Halted
-
-    async def _perform(
-        self, call: Call, work: Work, limits: Limits, branch: Branch, title: str | None, fresh: Fresh
-    ) -> Settled:
+    async def _perform(self, call: Call, spec: CallSpec, branch: Branch, fresh: Fresh) -> Settled:
+        if spec.prepare and not self.rehearsing:
+            await spec.prepare()
+        spec.failed_before = fresh.reason == "it failed before"
         started = False
 
         def on_start() -> None:
@@ -185,12 +210,12 @@ class Session:
                 started = True
                 counts = self.tally.replay
                 counts.fresh_calls += 1
-                if self._resumed and counts.diverged_at is None:
+                if self.resumed and counts.diverged_at is None:
                     counts.diverged_at = Divergence(call.id, call.name, fresh.reason)
-                self.stage.journal(CallStarted(time.time(), call.id, call.label, call.keys, title, branch.phase))
+                self.stage.journal(CallStarted(time.time(), call.id, call.label, call.keys, spec.title, branch.phase))
 
         try:
-            return await self.stage.perform(call, work, limits, on_start)
+            return await self.stage.perform(call, spec, on_start)
         except (asyncio.CancelledError, Halted):
             if started:
                 self.stage.journal(CallEnded(time.time(), call.id, call.label, call.keys, cause="cancelled"))
@@ -203,9 +228,13 @@ class Session:
         usage = None if replayed else outcome.usage
         ended = (record.execution, outcome.cause, outcome.message, usage, outcome.model, replayed)
         self.stage.journal(CallEnded(time.time(), call.id, call.label, call.keys, *ended))
+        if outcome.cause == "cancelled" and self.halt:
+            raise Halted
         branch.fold(record.execution)
+        charge_item(record)
         if outcome.cause:
             self.tally.failed += 1
+            self.on_failed_call()
             if outcome.cause == "unconfirmed":
                 branch.blocked_by = call
             raise CallFailed(call, outcome.cause, outcome.message)
@@ -213,10 +242,3 @@ class Session:
         if call.idempotent and call.model is None and outcome.value["exit_code"] != 0:
             branch.last_nonzero_exit = record.execution
         return outcome.value
-
-
-def _fits(value: Any, work: Work) -> bool:
-    """Even with --keep, an answer must be of the kind that the call now asks for."""
-    if isinstance(work, AgentWork):
-        return isinstance(value, str) and (not work.choice or value in work.choice)
-    return isinstance(value, dict) and "exit_code" in value

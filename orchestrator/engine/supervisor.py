@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable
+from functools import partial
 
 from evidence.errors import Damaged
 from evidence.executions import Execution, WorkerLogs
@@ -13,7 +14,7 @@ from evidence.records import (
     Asked,
     Call,
     Cancel,
-    Limits,
+    Check,
     Permit,
     Reference,
     Reply,
@@ -21,16 +22,19 @@ from evidence.records import (
     Settled,
     Spend,
     Surplus,
+    Turn,
     Usage,
-    Work,
 )
 from evidence.run_folder import RunFolder
 from orchestrator.engine import recovery
-from orchestrator.engine.dispatcher import Dispatcher
+from orchestrator.engine.admission import Admission
+from orchestrator.engine.continuations import Continuations
+from orchestrator.engine.dispatcher import Dispatcher, Route
 from orchestrator.engine.gate import Gate
 from orchestrator.engine.inherited import Inherited
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.replay import Replay
+from orchestrator.engine.spec import CallSpec
 
 Ending = Settled | Abandoned
 
@@ -44,12 +48,15 @@ class Supervisor:
         dispatcher: Dispatcher,
         gate: Gate,
         replay: Replay,
+        admission: Admission,
         key_variables: tuple[str, ...] = (),
     ) -> None:
         self.run = run
         self.executions: dict[str, Execution] = {}  # not closed; this run's, and those that it inherited
         self.unwanted: set[str] = set()  # open executions whose branch was cancelled
         self.inherited = Inherited(gate)
+        self.admission = admission
+        self.continuations = Continuations()
         self.spend = Spend()
         self.on_damage: Callable[[Damaged], None] = lambda _: None
         self._address = address
@@ -60,16 +67,19 @@ class Supervisor:
         self._loop = asyncio.get_running_loop()
         self._numbers = itertools.count(1)
         self._logs = {run.id: WorkerLogs(run)}
-        self._awaited: dict[str, tuple[Execution, asyncio.Future[Ending]]] = {}  # by call id
+        self._awaited: dict[str, tuple[Execution, asyncio.Future[Ending], CallSpec]] = {}  # by call id
         self._answered_again: set[str] = set()  # ids of calls that have an abandoned execution and an answer
         self._abandoned_calls: set[str] = set()
-        self._to_send: list[tuple[Reference, str]] = []
+        self._to_send: list[tuple[Reference, Route]] = []
         self._to_tell: list[tuple[asyncio.Future[Ending], Ending]] = []
         self._to_nudge: set[str] = set()
         ledger.on_commit = self._act_on_commit
 
     def inherit(self, past: Past) -> None:
         """Adopts the outcomes that earlier runs never recorded, and follows what they left running."""
+        self.continuations = Continuations(past.records)
+        if self.admission.budget:
+            self.admission.budget.inherit(past)
         self._logs.update(past.worker_logs)
         self.executions.update(past.executions)
         for execution in past.executions.values():
@@ -81,14 +91,21 @@ class Supervisor:
             if execution.outcome:
                 self._conclude(execution)
 
-    async def send(self, call: Call, work: Work, limits: Limits) -> Ending:
+    async def send(self, call: Call, spec: CallSpec, on_start: Callable[[], None]) -> Ending:
         """One execution. Returns once its ending is on disk."""
         execution = Execution(f"{self.run.id}.{next(self._numbers)}", call, self.run)
-        offset, length = self._ledger.request(Request(execution.id, call, work, limits, self._key_variables))
-        self._to_send.append((Reference(execution.id, self._address, offset, length), call.label))
+        try:
+            allowance = await self.admission.admit(execution.id, call, spec) if call.model else None
+            on_start()
+        except BaseException:
+            self.admission.closed(execution)
+            raise
+        request = Request(execution.id, call, spec.work, spec.limits, self._key_variables, allowance, spec.continues)
+        reference = Reference(execution.id, self._address, *self._ledger.request(request))
+        self._to_send.append((reference, Route(call.label, spec.queue, spec.work.needs_process)))
         self.executions[execution.id] = execution
         ending: asyncio.Future[Ending] = self._loop.create_future()
-        self._awaited[call.id] = execution, ending
+        self._awaited[call.id] = execution, ending, spec
         try:
             return await ending
         except asyncio.CancelledError:
@@ -108,7 +125,7 @@ class Supervisor:
             for record in self._logs[run_id or self.run.id].read(worker):
                 execution = self.executions.get(record.execution)
                 if isinstance(record, Asked):
-                    self._answer(execution, worker, record.ask)
+                    self._answer(execution, worker, record)
                 elif execution and execution.outcome is None:
                     execution.observe(worker, record)
                     if execution.outcome:
@@ -133,6 +150,10 @@ class Supervisor:
     def has_awaited(self) -> bool:
         return bool(self._awaited)
 
+    def waiting_queues(self) -> list[str]:
+        """Those in which a call is waiting for a worker."""
+        return sorted({spec.queue for execution, _, spec in self._awaited.values() if not execution.starts})
+
     def open_executions(self) -> list[Execution]:
         return [execution for execution in self.executions.values() if execution.state == "open"]
 
@@ -147,14 +168,27 @@ class Supervisor:
             self.spend.add(Usage(cost=None) if execution.call.model else None)
         self._close(execution, record)
 
-    def _answer(self, execution: Execution | None, worker: str, ask: int) -> None:
+    def _answer(self, execution: Execution | None, worker: str, asked: Asked) -> None:
         if execution and execution.run.id != self.run.id:
             return  # its worker reads an earlier run's orders, and stops waiting when it sees that run's owner gone
-        granted = False
-        if execution and execution.id not in self.unwanted and recovery.may_permit(execution, worker):
-            granted, execution.permit = True, worker
+        reply = partial(self._reply, worker, asked.ask)
+        awaited = execution and self._awaited.get(execution.call.id)
+        if isinstance(asked.about, Check):
+            problem = awaited[2].check(asked.about.value) if awaited and awaited[2].check else None
+            reply(problem is None, problem or "")
+        elif execution is None or execution.id in self.unwanted:
+            reply(False, "the run no longer waits for it")
+        elif isinstance(asked.about, Turn):
+            self.admission.turn(execution.id, asked.about, reply)
+        elif recovery.may_permit(execution, worker):
+            execution.permit = worker
             self._ledger.record(Permit(execution.id, execution.call, worker, time.time()))
-        self._ledger.order(Reply(worker, ask, granted))
+            reply(True, "")
+        else:
+            reply(False, "")
+
+    def _reply(self, worker: str, ask: int, granted: bool, text: str) -> None:
+        self._ledger.order(Reply(worker, ask, granted, text))
         self._to_nudge.add(worker)
 
     def _conclude(self, execution: Execution) -> None:
@@ -170,7 +204,7 @@ class Supervisor:
         self.spend.add(execution.outcome.usage)
         if isinstance(record, Settled) and awaited and awaited[0] is not execution:
             self._cancel(awaited[0])  # the try that was given up has overtaken its replacement
-            self._awaited[call.id] = execution, awaited[1]
+            self._awaited[call.id] = execution, awaited[1], awaited[2]
         elif isinstance(record, Settled) and execution.id in self.unwanted and call.id in self._answered_again:
             record = Surplus(execution.id, record.outcome.usage)
         self._close(execution, record)
@@ -178,6 +212,7 @@ class Supervisor:
     def _close(self, execution: Execution, record: Ending | Surplus) -> None:
         call, was_open = execution.call, execution.state == "open"
         self._ledger.record(record)
+        self.admission.closed(execution)
         self.unwanted.discard(execution.id)
         if isinstance(record, Abandoned) and record.worker_lost:
             execution.state = "abandoned"
@@ -193,6 +228,7 @@ class Supervisor:
             self._to_tell.append((awaited[1], record))
         else:
             self._replay.add(record)
+            self.continuations.add(record)
         if was_open and execution.run.id != self.run.id:
             self.inherited.remove(execution)
 

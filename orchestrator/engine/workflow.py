@@ -3,8 +3,10 @@
 import inspect
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, get_args, overload
 
+from evidence.records import Tools
+from orchestrator.engine import checks
 from orchestrator.engine.errors import WorkflowError
 
 Function = TypeVar("Function", bound=Callable[..., Coroutine[Any, Any, Any]])
@@ -15,6 +17,7 @@ class Workflow:
     function: Callable[..., Coroutine[Any, Any, Any]]
     description: str
     phases: tuple[str, ...]
+    tools: Tools | None
     takes_input: bool
     has_default_input: bool
 
@@ -32,8 +35,12 @@ def declared_on(candidate: object) -> Workflow | None:
 @overload
 def workflow(function: Function, /) -> Function: ...
 @overload
-def workflow(*, description: str = "", phases: Sequence[str] = ()) -> Callable[[Function], Function]: ...
-def workflow(function: Any = None, /, *, description: str = "", phases: Sequence[str] = ()) -> Any:
+def workflow(
+    *, description: str = "", phases: Sequence[str] = (), tools: Tools | None = None
+) -> Callable[[Function], Function]: ...
+def workflow(
+    function: Any = None, /, *, description: str = "", phases: Sequence[str] = (), tools: Tools | None = None
+) -> Any:
     """Marks `async def name(run)` or `async def name(run, text)` as the file's workflow."""
 
     def declare(function: Function) -> Function:
@@ -44,7 +51,12 @@ def workflow(function: Any = None, /, *, description: str = "", phases: Sequence
             raise WorkflowError(f"Write it as `async def {function.__name__}(run)`, or `(run, text)` to take input.")
         has_default = parameters[-1].default is not inspect.Parameter.empty
         vars(function)["__workflow__"] = Workflow(
-            function, description, tuple(phases), len(parameters) == 2, has_default
+            function,
+            description,
+            tuple(phases),
+            checks.one_of("tools", tools, get_args(Tools)),
+            len(parameters) == 2,
+            has_default,
         )
         return function
 

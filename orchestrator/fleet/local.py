@@ -40,12 +40,12 @@ def redis_program() -> str:
 
 
 class LocalFleet:
-    def __init__(self, project: Project, size: int, slots: int) -> None:
+    def __init__(self, project: Project, size: int, slots: int, process_slots: int) -> None:
         self.log_path = project.home / "logs" / "fleet.log"
         self.url = ""
         self._project = project
         self._size = size
-        self._slots = slots
+        self._slots = [str(slots), str(process_slots)]
         self._settings: Path | None = None
         self._redis: subprocess.Popen[bytes] | None = None
         self._workers: list[subprocess.Popen[bytes]] = []
@@ -79,7 +79,7 @@ class LocalFleet:
             self._workers.remove(worker)
             _close_input(worker)
         while len(self._workers) < self._size:
-            command = [sys.executable, "-P", "-m", "workers.cluster", str(self._project.root), str(self._slots)]
+            command = [sys.executable, "-P", "-m", "workers.cluster", str(self._project.root), *self._slots]
             worker = self._spawn(command, subprocess.PIPE, self._lifeline[1])
             self._workers.append(worker)
             assert worker.stdin

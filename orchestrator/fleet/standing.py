@@ -48,7 +48,7 @@ def standing_broker(project: Project) -> str | None:
     return url
 
 
-def up(project: Project, size: int, slots: int) -> bool:
+def up(project: Project, size: int, slots: int, process_slots: int) -> bool:
     """Returns once every worker listens. False if it was up already."""
     from orchestrator.fleet.local import redis_program
     from workers.cluster.sender import BrokerAway, Sender
@@ -60,7 +60,7 @@ def up(project: Project, size: int, slots: int) -> bool:
     project.prepare()
     log_path = project.home / "logs" / "fleet.log"
     make_folder(log_path.parent)
-    command = [sys.executable, "-P", "-m", __name__, str(project.root), str(size), str(slots)]
+    command = [sys.executable, "-P", "-m", __name__, str(project.root), *map(str, (size, slots, process_slots))]
     with log_path.open("ab") as log:
         keeper = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
     deadline = time.monotonic() + _READY_SECONDS
@@ -105,13 +105,13 @@ def _clear(project: Project) -> None:
         remove_if_dead(heartbeat)
 
 
-def _keep(project: Project, size: int, slots: int) -> None:
+def _keep(project: Project, size: int, slots: int, process_slots: int) -> None:
     from orchestrator.fleet.local import LocalFleet
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(0))
     pulse = Pulse(_heartbeat(project))
-    fleet = LocalFleet(project, size, slots)
+    fleet = LocalFleet(project, size, slots, process_slots)
     try:
         fleet.start()
         published = project.write_secret(_URL_FILE, f"{fleet.url}\n")
@@ -125,4 +125,4 @@ def _keep(project: Project, size: int, slots: int) -> None:
 
 
 if __name__ == "__main__":
-    _keep(Project(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3]))
+    _keep(Project(Path(sys.argv[1])), *map(int, sys.argv[2:]))

@@ -23,7 +23,9 @@ def stop(project: Project, run: RunFolder) -> tuple[RunFolder, State, State]:
     run = run.lineage()[-1]
     before = after = state_of(project, run)[0]
     if before in ("running", "interrupted"):
-        run.request_stop()  # workers read it too, so an interrupted run's calls in flight end as well
+        # Workers read it too, so calls in flight end even with no orchestrator. Some may be an earlier run's.
+        for member in run.lineage() if before == "interrupted" else [run]:
+            member.request_stop()
     deadline = time.monotonic() + _STOP_SECONDS
     while after == "running" and time.monotonic() < deadline:
         time.sleep(0.05)

@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import uvloop
 
 from evidence.documents import Failure, ReplayCounts, Result, Status
@@ -18,8 +19,8 @@ from evidence.run_folder import RunFolder
 from orchestrator.engine.conductor import STOPPED, Brief, Conductor, failure_of_fault
 from orchestrator.engine.dispatcher import Dispatcher
 from orchestrator.engine.ending import Return
+from orchestrator.engine.errors import Halt
 from orchestrator.engine.ledger import Ledger
-from orchestrator.engine.session import Halt
 from orchestrator.launch.options import Observer, Progress
 from orchestrator.launch.preparation import Prepared
 
@@ -127,10 +128,12 @@ class Keeper:
         if broker := (self._fleet.url if self._fleet else self._prepared.place.broker):
             from orchestrator.dispatch.cluster import ClusterDispatcher
 
-            return ClusterDispatcher(broker, project.id, self._run.id)
+            return ClusterDispatcher(broker, project.id, self._run.id, one_queue=self._fleet is not None)
         from orchestrator.dispatch.embedded import EmbeddedDispatcher
 
-        return EmbeddedDispatcher(project, self._run.id, lambda fault: self._ledger.on_fault(fault))
+        return EmbeddedDispatcher(
+            project, self._run.id, self._prepared.process_slots, lambda fault: self._ledger.on_fault(fault)
+        )
 
     def _result(self, verdict: Verdict) -> Result:
         status, value, failure = verdict
@@ -143,11 +146,28 @@ class Keeper:
             failure=failure,
             failed_calls=conductor.session.tally.failed if conductor else 0,
             usage=conductor.supervisor.spend if conductor else Spend(),
-            budget={"concurrency": self._prepared.concurrency},
+            budget=self._budget(),
             replay=conductor.session.tally.replay if conductor else ReplayCounts(),
             started_at=self._run.launch.started_at,
             ended_at=time.time(),
         )
+
+    def _budget(self) -> dict[str, float | None]:
+        """The caps and limits in force, and what counts against the caps in all of the lineage."""
+        caps, budget = self._brief.caps, self._conductor and self._conductor.admission.budget
+        stated = {
+            "concurrency": self._brief.concurrency,
+            **msgspec.structs.asdict(caps),
+            **msgspec.structs.asdict(self._brief.limits),
+        }
+        if budget:
+            priced = caps.max_cost or caps.soft_max_cost
+            stated.update(
+                spent_agents=budget.agents,
+                spent_tokens=budget.spent.tokens,
+                spent_cost=budget.spent.cost if priced else None,
+            )
+        return stated
 
 
 def _progress(conductor: Conductor) -> Progress:
@@ -157,4 +177,4 @@ def _progress(conductor: Conductor) -> Progress:
     queued = len(sent) - running + conductor.session.gate.waiting + tally.unstarted_branches
     tokens = spend.input_tokens + spend.output_tokens
     replayed = tally.replay.replayed_calls
-    return Progress(tally.done, tally.failed, running, queued, replayed, tokens, tally.phase, conductor.roster.trouble)
+    return Progress(tally.done, tally.failed, running, queued, replayed, tokens, tally.phase, conductor.trouble)

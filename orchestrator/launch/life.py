@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 
 def rehearse(prepared: Prepared) -> Plan:
     brief = make_brief(prepared, dry_run=True)
-    walk = conductor.rehearse(brief, lambda worker: seems_alive(prepared.project.worker_heartbeat(worker)))
+    walk = conductor.rehearse(
+        brief, prepared.project.root, lambda worker: seems_alive(prepared.project.worker_heartbeat(worker))
+    )
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, walk).result()
 
@@ -74,7 +76,7 @@ def _start_fleet(prepared: Prepared, stack: ExitStack) -> "LocalFleet | None":
     from orchestrator.fleet.local import LocalFleet
 
     slots = prepared.given.get("slots") or max(DEFAULT_SLOTS, math.ceil(prepared.concurrency / size))
-    fleet = LocalFleet(prepared.project, size, slots)
+    fleet = LocalFleet(prepared.project, size, slots, prepared.process_slots)
     stack.callback(fleet.stop)
     fleet.start()
     return fleet
@@ -105,6 +107,7 @@ def _open_run(prepared: Prepared, brief: Brief, held: lease.Lease) -> tuple[RunF
         place=str(prepared.place),
         workspace=prepared.workspace,
         owner=project.relative(held.heartbeat),
+        keep=list(brief.keep),
         predecessor=past.bounds[-1] if past.runs else None,
     )
     try:

@@ -12,6 +12,7 @@ from evidence.run_folder import RunFolder
 
 DEFAULT_CONCURRENCY = 32
 DEFAULT_SLOTS = 256
+DEFAULT_PROCESS_SLOTS = 8
 MOST_WORKERS = 256
 MOST_IN_FLIGHT = 100_000
 
@@ -66,4 +67,15 @@ class LaunchOptions(TypedDict, total=False):
     run_name: str | None
     workspace_dir: str | os.PathLike[str] | None
     force: bool
+    max_cost: float | None
+    max_tokens: int | None
+    max_agents: int | None
+    max_runtime: float | None
+    max_failures: int | None
+    soft_max_cost: float | None
+    soft_max_tokens: int | None
+    timeout: float | None
+    max_turns: int | None
+    max_tool_calls: int | None
+    retries: int | None
     observer: Observer | None

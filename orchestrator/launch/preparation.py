@@ -8,17 +8,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from evidence.documents import Options
 from evidence.errors import Refused
+from evidence.items import ItemList
 from evidence.project import Project
+from evidence.records import Limits
 from evidence.run_folder import RunFolder, new_run_id
 from orchestrator.authoring import catalog, loader
 from orchestrator.authoring.model_use import models_named
 from orchestrator.launch.items import read_items
+from orchestrator.launch.limits import with_defaults, with_given
 from orchestrator.launch.models import Models
-from orchestrator.launch.options import DEFAULT_CONCURRENCY, MOST_IN_FLIGHT, MOST_WORKERS, LaunchOptions
+from orchestrator.launch.options import (
+    DEFAULT_CONCURRENCY,
+    DEFAULT_PROCESS_SLOTS,
+    MOST_IN_FLIGHT,
+    MOST_WORKERS,
+    LaunchOptions,
+)
 from orchestrator.launch.place import Place, choose_place
 from orchestrator.launch.settings import read_settings
 
@@ -31,7 +38,7 @@ class Prepared:
     target: str
     loaded: loader.Loaded
     input: str | None
-    items: list[Any]
+    items: ItemList
     items_json: bytes
     models: Models
     uses_echo: bool
@@ -39,6 +46,8 @@ class Prepared:
     place: Place
     workspace: str
     restorable: Options
+    limits: Limits
+    process_slots: int
     given: LaunchOptions
 
     @property
@@ -68,15 +77,18 @@ def prepare(
     if given.get("input") and not loaded.workflow.takes_input:
         raise Refused("bad-input", f"{loaded.name} takes no input. Give it a second parameter, or leave the input out.")
     source = given.get("items")
-    items = read_items(source) if source is not None else resumes.items() if resumes else []
+    items = ItemList(read_items(source)) if source is not None else resumes.items() if resumes else ItemList([])
 
+    caps, limits = with_given(restored.caps, given), with_given(restored.limits, given)
     # A default that came from a settings file isn't restored, so that an edit to that file is noticed.
     named_model = given.get("model") or os.environ.get("FANFOLD_MODEL") or restored.model
-    models = Models(settings, named_model or settings.model or (before.model if before else None))
+    models = Models(settings, project.root, caps, named_model, before.model if before else None)
     concurrency = given.get("concurrency") or restored.concurrency
     place = Place() if dry_run else choose_place(project, settings, given, restored.workers)
     used = models_named(loaded.sources.values())
-    resolved = [models.resolve(name)[0] for name in (used | {None} if models.default else used)]
+    models.digests()  # refuses a default or a role that names no model
+    resolved = [models.resolve(name)[0] for name in used]
+    resolved += [models.resolve(None)[0]] if models.default and not caps.hard else []
     if not dry_run and not place.broker:
         for name in used:
             models.require_key(name)
@@ -90,13 +102,15 @@ def prepare(
         loaded=loaded,
         input=text,
         items=items,
-        items_json=msgspec.json.encode(items),
+        items_json=items.encode(),
         models=models,
         uses_echo=any(model.api == "echo" for model in resolved),
         concurrency=concurrency or settings.concurrency or DEFAULT_CONCURRENCY,
         place=place,
         workspace=_workspace(project, given, run_id, resumes),
-        restorable=Options(named_model, concurrency, place.workers),
+        restorable=Options(named_model, concurrency, place.workers, caps, limits),
+        limits=with_defaults(limits, settings),
+        process_slots=settings.process_slots or DEFAULT_PROCESS_SLOTS,
         given=given,
     )
 

@@ -11,12 +11,14 @@ from evidence.redaction import Redactor
 from evidence.unconfirmed import is_running, reconcile_advice
 from orchestrator.engine.branch import shown_key
 from orchestrator.engine.conductor import Brief
+from orchestrator.engine.items import Items
 from orchestrator.launch.preparation import Prepared
 
 
 def make_brief(prepared: Prepared, *, dry_run: bool) -> Brief:
     models = prepared.models
-    brief = Brief(prepared.loaded.workflow, models.resolve, prepared.input, prepared.items, prepared.concurrency)
+    brief = Brief(prepared.loaded.workflow, models, prepared.input, Items(prepared.items), prepared.concurrency)
+    brief.caps, brief.limits = prepared.restorable.caps, prepared.limits
     brief.key_variables = models.key_variables
     brief.redactor = Redactor(models.key_variables, prepared.place.broker)
     if prepared.resumes is None:

@@ -12,30 +12,50 @@ from msgspec import Meta, Struct
 
 from evidence.errors import Refused
 from evidence.project import Project
-from evidence.records import Price
+from evidence.records import PROGRAMS, Effort, Price, RateLimits
 from orchestrator.authoring.catalog import user_folder
 from orchestrator.launch.options import MOST_IN_FLIGHT
 from orchestrator.launch.text_files import read_text
 
-_VARIABLES = {"FANFOLD_MODEL": "model", "FANFOLD_BROKER": "broker", "FANFOLD_CONCURRENCY": "concurrency"}
+_VARIABLES = {
+    f"FANFOLD_{name.upper()}": name for name in ("model", "broker", "concurrency", "process_slots", "stall_seconds")
+}
+_VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
+_URL = re.compile(r"https?://[^\s@/?]+(/[^\s?]*)?")
 
 Text = Annotated[str, Meta(min_length=1)]
 
 
 class ModelSettings(Struct, forbid_unknown_fields=True):
-    name: Text
+    name: str = ""  # a coding agent with none uses its own default
     api: Text = "openai-chat"
     base_url: Text | None = None
     api_key_env: Text | None = None
     price: Price | None = None
     max_output_tokens: Annotated[int, Meta(ge=1)] | None = None
+    limits: RateLimits | None = None
+    effort: Effort | None = None
+    command: tuple[Text, ...] = ()
+    read_only: bool = False
+
+
+class McpSettings(Struct, forbid_unknown_fields=True):
+    command: tuple[Text, ...] = ()
+    url: Text | None = None
+    env: tuple[Text, ...] = ()
+    api_key_env: Text | None = None
+    read_only: bool = False
 
 
 class Settings(Struct, forbid_unknown_fields=True):
     model: Text | None = None
     broker: Text | None = None
     concurrency: Annotated[int, Meta(ge=1, le=MOST_IN_FLIGHT)] | None = None
+    process_slots: Annotated[int, Meta(ge=1, le=MOST_IN_FLIGHT)] | None = None
+    stall_seconds: Annotated[float, Meta(gt=0)] | None = None
     models: dict[str, ModelSettings] = {}
+    roles: dict[str, Text] = {}
+    mcp: dict[str, McpSettings] = {}
 
 
 def read_settings(project: Project) -> Settings:
@@ -61,9 +81,11 @@ def _from_file(path: Path) -> Settings:
         table = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Refused("bad-settings", f"{path} is not valid TOML: {error}. Correct it and run again.") from None
-    models = table.get("models")
-    for name, model in models.items() if isinstance(models, dict) else ():
-        _check_model(_convert(model, ModelSettings, f"{path}, [models.{name}]"), f"{path}, [models.{name}]")
+    for kind, shape, problem_with in (("models", ModelSettings, _model_problem), ("mcp", McpSettings, _mcp_problem)):
+        for name, entry in table[kind].items() if isinstance(table.get(kind), dict) else ():
+            where = f"{path}, [{kind}.{name}]"
+            if problem := problem_with(_convert(entry, shape, where)):
+                raise Refused("bad-settings", f"{where}: {problem}.")
     settings: Settings = _convert(table, Settings, str(path))
     return settings
 
@@ -86,21 +108,38 @@ def _convert(table: Any, shape: type[Struct], where: str, *, strict: bool = True
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace(" | null", "")
         if unknown := re.search(r"unknown field `(.*?)`(?: - at `(.*)`)?", problem):
-            known = (Price if unknown[2] == "price" else shape).__struct_fields__
+            known = {"price": Price, "limits": RateLimits}.get(unknown[2], shape).__struct_fields__
             close = difflib.get_close_matches(unknown[1], known, 1)
             advice = f"Did you mean {close[0]}?" if close else f"The settings there are: {', '.join(known)}."
             raise Refused("bad-settings", f"{where}: {unknown[1]} is not a setting. {advice}") from None
         raise Refused("bad-settings", f"{where}: {problem}. Correct it and run again.") from None
 
 
-def _check_model(model: ModelSettings, where: str) -> None:
+def _model_problem(model: ModelSettings) -> str | None:
     """Values aren't shown, since a key may have been put in the wrong place."""
-    problem = None
-    if model.base_url and not re.fullmatch(r"https?://[^\s@/?]+(/[^\s?]*)?", model.base_url):
-        problem = "base_url must look like http://127.0.0.1:8080/v1, with no password or query in it"
-    elif model.api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", model.api_key_env):
-        problem = "api_key_env must be the name of the environment variable that holds the key, not the key"
-    elif model.price and not all(0 <= price < float("inf") for price in (model.price.input, model.price.output)):
-        problem = "a price must be 0 or more, in USD per million tokens"
-    if problem:
-        raise Refused("bad-settings", f"{where}: {problem}.")
+    rates = [rate for rate in msgspec.structs.astuple(model.limits or RateLimits()) if rate is not None]
+    if not model.name and model.api not in PROGRAMS:
+        return "name is missing. Give the model's name, as its provider knows it"
+    if model.api == "command" and not (model.command or model.name):
+        return 'the command back end needs its program, as in command = ["my-agent", "--quiet"]'
+    if model.api not in PROGRAMS and (model.command or model.read_only):
+        return f"command and read_only are for these kinds of api: {', '.join(PROGRAMS)}"
+    if model.price and not all(0 <= price < float("inf") for price in (model.price.input, model.price.output)):
+        return "a price must be 0 or more, in USD per million tokens"
+    if not all(rate > 0 for rate in rates):
+        return "each of limits must be above 0. Leave one out to have no such limit"
+    return _address_problem("base_url", model.base_url, [model.api_key_env])
+
+
+def _mcp_problem(server: McpSettings) -> str | None:
+    if bool(server.command) == bool(server.url):
+        return 'give one of command = ["PROGRAM", ...] and url = "https://..."'
+    return _address_problem("url", server.url, [server.api_key_env, *server.env])
+
+
+def _address_problem(field: str, url: str | None, variables: list[str | None]) -> str | None:
+    if url and not _URL.fullmatch(url):
+        return f"{field} must look like http://127.0.0.1:8080/v1, with no password or query in it"
+    if not all(_VARIABLE_NAME.fullmatch(name) for name in variables if name):
+        return "api_key_env and env take the name of the environment variable that holds the key, not the key"
+    return None

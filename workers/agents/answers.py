@@ -2,11 +2,16 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
-from evidence.records import AgentWork
+import msgspec
 
-_FENCE = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
+from evidence.records import AgentWork
+from evidence.schemas import problem_with
+
+_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_DEFINITIONS = ("$defs", "definitions")
 
 
 class InvalidAnswer(ValueError):
@@ -14,39 +19,73 @@ class InvalidAnswer(ValueError):
 
 
 def schema_of(work: AgentWork) -> dict[str, Any] | None:
-    """Providers want an object at the root."""
-    if not work.choice:
-        return None
+    """As it is sent. Providers want an object at the root."""
+    schema = {"type": "string", "enum": list(work.choice)} if work.choice else work.schema
+    if schema is None or schema.get("type") == "object":
+        return schema
     return {
         "type": "object",
-        "properties": {"response": {"type": "string", "enum": list(work.choice)}},
+        "properties": {"response": {name: part for name, part in schema.items() if name not in _DEFINITIONS}},
         "required": ["response"],
         "additionalProperties": False,
+        **{name: schema[name] for name in _DEFINITIONS if name in schema},
     }
 
 
 def instructions_for(work: AgentWork) -> str:
-    return f'Reply with only the JSON object {{"response": CHOICE}}, where CHOICE is one of {_listed(work)}.'
+    """Empty for an answer in prose."""
+    if work.choice:
+        return f'Reply with only the JSON object {{"response": CHOICE}}, where CHOICE is one of {_listed(work)}.'
+    if work.schema is not None:
+        schema = json.dumps(schema_of(work), ensure_ascii=False)
+        return f"Reply with only a JSON object that fits this JSON Schema: {schema}"
+    return ""
+
+
+def system_prompt(work: AgentWork) -> str:
+    files = f"You must leave these files written: {', '.join(work.writes)}." if work.writes else ""
+    return "\n\n".join(filter(None, (work.persona, files, instructions_for(work))))
 
 
 def accept(work: AgentWork, text: str) -> Any:
-    if not work.choice:
+    if work.choice:
+        return _choose(work, text)
+    if work.schema is None:
         return text
+    value = parse(work, text)
+    if problem := problem_with(work.schema, value):
+        raise InvalidAnswer(f"The answer doesn't fit the schema: {problem}.")
+    return value
+
+
+def parse(work: AgentWork, text: str) -> Any:
+    assert work.schema is not None
+    value = _decode(text)
+    if work.schema.get("type") != "object" and isinstance(value, dict) and value.keys() == {"response"}:
+        return value["response"]
+    return value
+
+
+def _decode(text: str) -> Any:
+    """Models often put JSON in a fence, with a word before it."""
+    fenced = _FENCE.search(text)
+    for candidate in (text, *([fenced[1]] if fenced else [])):
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(candidate)
+    raise InvalidAnswer("The answer is not JSON.")
+
+
+def _choose(work: AgentWork, text: str) -> str:
     answer: Any = text.strip()
-    if answer in work.choice:
-        return answer
-    if fenced := _FENCE.fullmatch(answer):
-        answer = fenced[1]
-    try:
-        decoded = json.loads(answer)
-    except (ValueError, RecursionError):
-        decoded = answer
-    if isinstance(decoded, dict) and len(decoded) == 1:
-        [decoded] = decoded.values()
-    answer = decoded if isinstance(decoded, str) else json.dumps(decoded)
-    if answer in work.choice:
-        return answer
-    near = [choice for choice in work.choice if _plain(choice) == _plain(answer)]
+    if answer not in work.choice:
+        with suppress(InvalidAnswer):
+            answer = _decode(text)
+    if isinstance(answer, dict) and len(answer) == 1:
+        [answer] = answer.values()
+    named: str = answer if isinstance(answer, str) else json.dumps(answer)
+    if named in work.choice:
+        return named
+    near = [choice for choice in work.choice if _plain(choice) == _plain(named)]
     if len(near) == 1:
         return near[0]
     raise InvalidAnswer(f"The answer is not one of {_listed(work)}.")

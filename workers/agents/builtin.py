@@ -1,109 +1,147 @@
-"""The built-in agent: one conversation with a model."""
+"""The built-in agent: one conversation with a model, and its use of tools."""
 
 import asyncio
-import random
-from typing import Any
+import json
 
+from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ContentFilterError, ModelAPIError, OutputTokenLimitExceeded
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, SystemPromptPart, TextPart, UserPromptPart
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.tools import ToolDefinition
 
-from evidence.records import AgentWork, Usage
+from evidence.estimates import FRAME_TOKENS, PREAMBLE_TOKENS, most_tokens
+from evidence.records import AgentWork, Trouble, Usage
 from workers.agents import answers
-from workers.agents.providers import Client, failure_of, is_transient, status_of
+from workers.agents.providers import Client, may_be_billed, status_of, trouble_of
 from workers.context import Context, Failed
+from workers.tools.tool import Tool, use_tools
 
-RETRIES = 4
-_FIRST_WAIT_SECONDS = 0.5
-_LONGEST_WAIT_SECONDS = 120.0
 _CUT_OFF = "The answer was cut off at the token limit. Raise the model's max_output_tokens, or ask for less."
 
 
-async def converse(work: AgentWork, client: Client, context: Context) -> Any:
-    return await _Conversation(work, client, context).answer()
-
-
-class _Conversation:
-    def __init__(self, work: AgentWork, client: Client, context: Context) -> None:
+class BuiltinAgent:
+    def __init__(self, work: AgentWork, client: Client, tools: list[Tool], context: Context) -> None:
         self._work = work
         self._client = client
+        self._tools = {tool.name: tool for tool in tools}
         self._context = context
-        self._schema = answers.schema_of(work)
-        self._send_schema = self._schema is not None and client.takes_schemas
-        system = [SystemPromptPart(answers.instructions_for(work))] if self._schema else []
-        self._messages: list[ModelMessage] = [ModelRequest([*system, UserPromptPart(work.prompt)])]
+        self._definitions = [
+            ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=tool.schema)
+            for tool in tools
+        ]
+        # Many servers hold every reply to a schema that they are sent, which leaves no way to call a tool.
+        self._schema = answers.schema_of(work) if client.takes_schemas and not tools else None
+        self._messages: list[ai.ModelMessage] = []
+        extras = [f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in tools]
+        extras += [json.dumps(self._schema)] if self._schema else []
+        self._most_input = sum(map(most_tokens, extras)) + (PREAMBLE_TOKENS if tools else 0)
+        if before := context.request.continues:
+            self._messages = ai.ModelMessagesTypeAdapter.validate_json(before.state)
+            self._most_input += most_tokens(before.state)
 
-    async def answer(self) -> Any:
-        corrected = False
+    async def turn(self, text: str) -> str:
+        if not self._messages:
+            system = answers.system_prompt(self._work)
+            self._say([*([ai.SystemPromptPart(system)] if system else []), ai.UserPromptPart(text)])
+        elif isinstance(last := self._messages[-1], ai.ModelResponse) and not last.tool_calls:
+            self._say([ai.UserPromptPart(text)])
         while True:
-            text = self._whole_text(await self._next_turn())
-            try:
-                return answers.accept(self._work, text)
-            except answers.InvalidAnswer as problem:
-                self._context.transcribe("assistant", text)
-                if corrected:
-                    raise Failed("invalid-answer", f"{problem} A correction didn't help.") from None
-                corrected = True
-                correction = f"{problem} {answers.instructions_for(self._work)}"
-            self._context.transcribe("user", correction)
-            self._messages.append(ModelRequest([UserPromptPart(correction)]))
-
-    async def _next_turn(self) -> ModelResponse:
-        retries = 0
-        while True:
-            try:
-                response = await self._request()
-            except ModelAPIError as error:
-                if self._send_schema and _rejects_schemas(error):
-                    self._send_schema = self._client.takes_schemas = False
-                    continue
-                if retries == RETRIES or not is_transient(error):
-                    raise failure_of(error, self._client) from None
-                wait = max(error.retry_after or 0, _FIRST_WAIT_SECONDS * 2**retries * random.uniform(0.5, 1.0))
-                wait = min(wait, _LONGEST_WAIT_SECONDS)
-                retries += 1
-                self._context.transcribe("error", f"{error}\nTrying again in {wait:.1f} s.")
-                await asyncio.sleep(wait)
+            last = self._messages[-1]
+            if isinstance(last, ai.ModelRequest):
+                self._context.count_turn()
+                self._hear(await self._next_response())
+            elif last.tool_calls:
+                await self._use_tools(last.tool_calls)
             else:
-                self._messages.append(response)
-                return response
+                return _text_of(last)
 
-    async def _request(self) -> ModelResponse:
-        client, context, model = self._client, self._context, self._work.model
+    def state(self) -> str | None:
+        return ai.ModelMessagesTypeAdapter.dump_json(self._messages).decode() if len(self._messages) > 1 else None
+
+    def _say(self, parts: list[ai.SystemPromptPart | ai.UserPromptPart | ai.ToolReturnPart]) -> None:
+        self._messages.append(ai.ModelRequest(parts))
+        self._most_input += sum(most_tokens(str(part.content)) for part in parts)
+
+    def _hear(self, response: ai.ModelResponse) -> None:
+        text = _text_of(response)
+        failure = _shortfall(response, text)
+        if text and (failure or response.tool_calls):
+            self._context.transcribe("assistant", text)
+        if failure:
+            raise failure
+        self._messages.append(response)
+        used = response.usage
+        if not used.unmeasured_requests:
+            self._most_input = used.input_tokens
+        said = "".join([text, *(call.args_as_json_str() for call in response.tool_calls)])
+        self._most_input += max(used.output_tokens, most_tokens(said)) + FRAME_TOKENS * len(response.parts)
+
+    async def _use_tools(self, calls: list[ai.ToolCallPart]) -> None:
+        wanted = [(call.tool_name, call.args_as_json_str()) for call in calls]
+        results = await use_tools(self._tools, wanted, self._context)
+        self._say(
+            [ai.ToolReturnPart(c.tool_name, text, c.tool_call_id) for c, text in zip(calls, results, strict=True)]
+        )
+
+    async def _next_response(self) -> ai.ModelResponse:
+        trouble: Trouble | None = None
+        while True:
+            await self._context.admit(self._most_input, trouble)
+            try:
+                return await self._request()
+            except ModelAPIError as error:
+                if may_be_billed(error):
+                    self._count_unmeasured()
+                if self._schema and _rejects_schemas(error):
+                    # One odd schema says nothing about the server. A refused choice does.
+                    self._client.takes_schemas = self._client.takes_schemas and not self._work.choice
+                    self._schema = trouble = None
+                else:
+                    trouble = trouble_of(error, self._client)
+
+    async def _request(self) -> ai.ModelResponse:
+        client, context, work = self._client, self._context, self._work
         settings = client.settings.copy()
-        if model.max_output_tokens:
-            settings["max_tokens"] = model.max_output_tokens
-        parameters = ModelRequestParameters()
-        if self._send_schema and self._schema:
+        if work.model.max_output_tokens:
+            settings["max_tokens"] = work.model.max_output_tokens
+        if work.effort:
+            settings.update(client.effort_settings(work.effort))
+        parameters = ModelRequestParameters(function_tools=self._definitions)
+        if self._schema:
             output = OutputObjectDefinition(self._schema, name="answer")
             parameters = ModelRequestParameters(output_mode="native", output_object=output)
         try:
             response = await model_request(
                 client.model, self._messages, model_settings=settings, model_request_parameters=parameters
             )
-        except asyncio.CancelledError:
-            context.usage += Usage(cost=None)  # the provider may bill for it, and will never say how much
+        except (asyncio.CancelledError, ContentFilterError, OutputTokenLimitExceeded) as error:
+            self._count_unmeasured()
+            if isinstance(error, ContentFilterError):
+                raise Failed("refused-answer", str(error)) from None
+            if isinstance(error, OutputTokenLimitExceeded):
+                raise Failed("cut-off-answer", _CUT_OFF) from None
             raise
-        except ContentFilterError as error:
-            raise Failed("refused-answer", str(error)) from None
-        except OutputTokenLimitExceeded:
-            raise Failed("cut-off-answer", _CUT_OFF) from None
-        context.usage += client.usage_of(response, model)
+        if response.usage.unmeasured_requests:
+            self._count_unmeasured()
+        else:
+            context.usage += client.usage_of(response, work.model)
         context.model = response.model_name
         return response
 
-    def _whole_text(self, response: ModelResponse) -> str:
-        text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
-        if failure := _shortfall(response, text):
-            if text:
-                self._context.transcribe("assistant", text)
-            raise failure
-        return text
+    def _count_unmeasured(self) -> None:
+        """The provider may bill for the request, and will never say how much."""
+        context = self._context
+        context.usage += Usage(cost=None)
+        most = Usage(self._most_input, self._work.model.max_output_tokens or 0, None)
+        context.assumed = (context.assumed or Usage()) + most
 
 
-def _shortfall(response: ModelResponse, text: str) -> Failed | None:
+def _text_of(response: ai.ModelResponse) -> str:
+    return "".join(part.content for part in response.parts if isinstance(part, ai.TextPart))
+
+
+def _shortfall(response: ai.ModelResponse, text: str) -> Failed | None:
     details = response.provider_details or {}
     if response.finish_reason == "length":
         return Failed("cut-off-answer", _CUT_OFF)
@@ -111,7 +149,7 @@ def _shortfall(response: ModelResponse, text: str) -> Failed | None:
         return Failed("refused-answer", f"The model refused to answer. {details.get('refusal') or ''}".strip())
     if response.finish_reason == "error" or response.state != "complete":
         return Failed("provider-error", f"The provider didn't finish the answer: {details.get('finish_reason')}.")
-    if not text.strip():
+    if not text.strip() and not response.tool_calls:
         return Failed("empty-answer", "The model gave an empty answer.")
     return None
 

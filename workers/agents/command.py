@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from evidence.records import CommandWork, Request
-from evidence.redaction import environment_without_keys
+from evidence.records import CommandWork
 from workers.context import Context, Failed
 from workers.tools.processes import NotStarted, run_program
 
 
-async def run_command(request: Request, work: CommandWork, context: Context) -> dict[str, Any]:
+async def run_command(work: CommandWork, context: Context) -> dict[str, Any]:
     await context.begin_effect()
-    environment = environment_without_keys(request.key_variables)
+    environment = context.environment()
     try:
-        ended = await run_program(work.argv, context, environment=environment, stdin=work.stdin, transcribe=True)
+        ended = await run_program(
+            work.argv, context, environment=environment, stdin=work.stdin, transcribe=True, ends_call=True
+        )
     except NotStarted as error:
         context.effect = False
         raise Failed("command-not-started", str(error)) from None

@@ -1,12 +1,11 @@
-"""A worker's model clients. They last as long as its event loop, and are never shared with another."""
+"""Models' APIs and keys, without the cost of importing their libraries."""
 
-import asyncio
 import importlib
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from evidence.records import AgentWork, Model
-from workers.context import Context, Failed
+from evidence.records import PROGRAMS, Model
+from workers.context import Failed
 
 if TYPE_CHECKING:
     from workers.agents.providers import Client
@@ -38,7 +37,7 @@ def missing_key(model: Model) -> str | None:
 
 
 def is_known_api(api: str) -> bool:
-    if api in KEY_VARIABLES:
+    if api in KEY_VARIABLES or api in PROGRAMS:
         return True
     quiet_libraries()
     from pydantic_ai.providers import infer_provider_class
@@ -52,31 +51,8 @@ def is_known_api(api: str) -> bool:
     return True
 
 
-class ModelClients:
-    def __init__(self) -> None:
-        self._clients: dict[tuple[str | None, ...], asyncio.Future[Client]] = {}
-
-    async def converse(self, work: AgentWork, context: Context) -> Any:
-        model = work.model
-        identity = (model.api, model.name, model.base_url, model.api_key_env)
-        if identity not in self._clients:
-            # Importing a provider's library takes seconds, in which other calls must go on.
-            self._clients[identity] = asyncio.ensure_future(asyncio.to_thread(_connect, model))
-        connecting = self._clients[identity]
-        client = connecting.result() if connecting.done() else await asyncio.shield(connecting)
-        from workers.agents.builtin import converse
-
-        return await converse(work, client, context)
-
-    async def close(self) -> None:
-        for connecting in self._clients.values():
-            if not connecting.done():
-                connecting.cancel()
-            elif connecting.exception() is None:
-                await connecting.result().close()
-
-
-def _connect(model: Model) -> "Client":
+def connect_model(model: Model) -> "Client":
+    """Blocks: importing a provider's library takes seconds."""
     if message := missing_key(model):
         raise Failed("model-unavailable", message)
     quiet_libraries()

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 from pydantic_ai import exceptions, models
@@ -10,7 +10,7 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
-from evidence.records import Model, Usage
+from evidence.records import Effort, Model, Trouble, Usage
 from workers.agents.models import KEY_VARIABLES
 from workers.context import Failed
 
@@ -32,16 +32,20 @@ class Client:
         if self.closer:
             await self.closer()
 
+    def effort_settings(self, effort: Effort) -> ModelSettings:
+        """pydantic-ai drops the effort for a model that it doesn't know to think, as on most local servers."""
+        if self.model.system == "openai" and not self.model.profile.get("supports_thinking"):
+            return cast(ModelSettings, {"openai_reasoning_effort": "none" if effort == "off" else effort})
+        return ModelSettings(thinking=False if effort == "off" else effort)
+
     def usage_of(self, response: ModelResponse, model: Model) -> Usage:
         used = response.usage
         return Usage(used.input_tokens, used.output_tokens, self._cost(response, model))
 
     def _cost(self, response: ModelResponse, model: Model) -> float | None:
         used = response.usage
-        if used.unmeasured_requests:
-            return None
         if model.price:
-            return (used.input_tokens * model.price.input + used.output_tokens * model.price.output) / 1e6
+            return model.price.of(used.input_tokens, used.output_tokens)
         if self.has_known_price:
             try:
                 return float(response.cost().total_price)
@@ -86,23 +90,27 @@ def status_of(error: exceptions.ModelAPIError) -> int | None:
     return error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
 
 
-def is_transient(error: exceptions.ModelAPIError) -> bool:
+def trouble_of(error: exceptions.ModelAPIError, client: Client) -> Trouble:
+    """For an error that may pass. Any other raises Failed."""
+    status, wait = status_of(error) or 0, error.retry_after
     if isinstance(error, exceptions.ModelQuotaExceededError):
-        return False
-    status = status_of(error)
-    passing = (
-        exceptions.ModelConnectionError,
-        exceptions.ModelRateLimitError,
-        exceptions.ModelServerError,
-        exceptions.ModelUnavailableError,
-    )
-    return isinstance(error, passing) or (status is not None and (status in (408, 409, 429) or status >= 500))
-
-
-def failure_of(error: exceptions.ModelAPIError, client: Client) -> Failed:
-    if isinstance(error, exceptions.ModelEmptyResponseError):
-        return Failed("empty-answer", "The model gave an empty answer.")
+        return Trouble("quota", str(error), wait)
+    if isinstance(error, exceptions.ModelRateLimitError) or status == 429:
+        return Trouble("rate-limit", str(error), wait)
     if isinstance(error, exceptions.ModelConnectionError):
-        return Failed("provider-error", f"No answer from {client.model.base_url}: {error} Check that it is running.")
-    rejected = not is_transient(error) and 400 <= (status_of(error) or 0) < 500
-    return Failed("provider-rejected" if rejected else "provider-error", str(error))
+        message = f"No answer from {client.model.base_url}: {error} Check that it is running."
+        return Trouble("unavailable" if may_be_billed(error) else "unreachable", message, wait)
+    if isinstance(error, exceptions.ModelUnavailableError) or status in (502, 503, 504, 529):
+        return Trouble("unavailable", str(error), wait)
+    if isinstance(error, exceptions.ModelServerError) or status in (408, 409) or status >= 500:
+        return Trouble("error", str(error), wait)
+    if isinstance(error, exceptions.ModelEmptyResponseError):
+        raise Failed("empty-answer", "The model gave an empty answer.") from None
+    raise Failed("provider-rejected" if 400 <= status < 500 else "provider-error", str(error)) from None
+
+
+def may_be_billed(error: exceptions.ModelAPIError) -> bool:
+    """The request may have been served, though no usage came back."""
+    if isinstance(error, exceptions.ModelConnectionError):
+        return error.phase not in ("pool", "connect")
+    return error.in_stream or status_of(error) in (None, 200)

@@ -1,4 +1,4 @@
-"""A worker that Fanfold starts: `PROJECT SLOTS`, with the broker's URL as the first line of its input."""
+"""A worker that Fanfold starts: `PROJECT SLOTS PROCESS_SLOTS`, with the broker's URL as the first line of its input."""
 
 import sys
 from pathlib import Path
@@ -9,4 +9,4 @@ from workers.cluster.process import WorkerProcess, drain_when_input_ends
 if __name__ == "__main__":
     url = sys.stdin.readline().strip()
     drain_when_input_ends()
-    WorkerProcess(Project(Path(sys.argv[1])), url, int(sys.argv[2])).run()
+    WorkerProcess(Project(Path(sys.argv[1])), url, int(sys.argv[2]), int(sys.argv[3])).run()

@@ -1,16 +1,19 @@
 """The Celery app that workers and Flower share."""
 
 import os
+from collections.abc import Sequence
 
 from celery import Celery
+from kombu import Queue
 
 from workers.cluster import connections, keys
 
 
-def make_app(url: str, project_id: str) -> Celery:
+def make_app(url: str, project_id: str, queues: Sequence[str] = ("default",)) -> Celery:
     # Celery lets these override any setting, and a user may have them set for another app.
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
+    lanes = keys.lanes(project_id, queues, for_processes=False)
     app = Celery("fanfold", broker=url, fixups=[])
     app.conf.update(
         broker_transport="workers.cluster.transport:Transport",
@@ -19,7 +22,8 @@ def make_app(url: str, project_id: str) -> Celery:
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
-        task_default_queue=keys.queue(project_id),
+        task_queues=[Queue(name) for name in lanes],
+        task_default_queue=lanes[0],
         task_acks_late=True,
         task_ignore_result=True,
         worker_prefetch_multiplier=1,

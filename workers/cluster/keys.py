@@ -4,8 +4,12 @@ A run's tickets are the executions that may still be claimed. Their key ends in 
 server, so a restart, empty or from an old snapshot, voids them all. They also expire unless the run renews them.
 """
 
+from collections.abc import Sequence
+
 TASK = "fanfold.call"
 TICKET_SECONDS = 10
+# A queue is this many lists. A run keeps to one, and workers take from them in turn, so no run waits behind another.
+LANES = 8
 
 _TICKETS = "local tickets = KEYS[1] .. string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')\n"
 
@@ -32,8 +36,21 @@ return table.concat(taken)
 )
 
 
-def queue(project_id: str) -> str:
-    return f"fanfold.{project_id}.default"
+def queue(project_id: str, name: str, lane: int, *, for_processes: bool = False) -> str:
+    return f"fanfold.{project_id}.{name}{'.processes' * for_processes}.{lane}"
+
+
+def lanes(project_id: str, names: Sequence[str], *, for_processes: bool) -> list[str]:
+    return [queue(project_id, name, lane, for_processes=for_processes) for name in names for lane in range(LANES)]
+
+
+def lane_owner(project_id: str, lane: int) -> str:
+    return f"fanfold:lane:{project_id}:{lane}"
+
+
+def queue_channel(database: int, project_id: str, name: str) -> str:
+    """Carries nothing. A worker subscribes to show that it takes from this queue."""
+    return f"fanfold:queue:{database}:{project_id}:{name}"
 
 
 def tickets(run_id: str) -> str:

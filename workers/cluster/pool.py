@@ -112,7 +112,9 @@ class AsyncioPool(BasePool):
                 try:
                     raise CallFailed(outcome.cause)
                 except CallFailed:
-                    callback((True, ExceptionInfo(), runtime))
+                    failure = ExceptionInfo()
+                    failure.exception = failure.exception.exc  # Celery would show the wrapper, without the cause
+                    callback((True, failure, runtime))
 
     def terminate_job(self, pid: int, signal: int | None = None) -> None:
         """All tasks share one process id. Celery goes on to call `Task.terminate`."""

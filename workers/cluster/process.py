@@ -7,10 +7,12 @@ import os
 import signal
 import threading
 import warnings
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from typing import Any, ClassVar, NoReturn
 
+import kombu
 import uvloop
-from celery import signals
+from celery import bootsteps, signals
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
@@ -34,11 +36,34 @@ class PromptConsumer(Consumer):
         )
 
 
+class ProcessSlots(bootsteps.ConsumerStep):
+    """Calls that start a process come on a channel of their own, which fetches one only for a free process slot."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    size: ClassVar[int]
+    queues: ClassVar[list[str]]
+
+    def start(self, consumer: Any) -> None:
+        self._on_message = consumer.create_task_handler()
+        consumer.process_slots = self
+        super().start(consumer)
+
+    def get_consumers(self, channel: Any) -> list[Any]:
+        channel.basic_qos(0, self.size, False)
+        return [
+            kombu.Consumer(channel, list(map(kombu.Queue, self.queues)), on_message=self._on_message, accept=["json"])
+        ]
+
+
 class WorkerProcess:
-    def __init__(self, project: Project, url: str, slots: int) -> None:
+    def __init__(
+        self, project: Project, url: str, slots: int, process_slots: int, queues: Sequence[str] = ("default",)
+    ) -> None:
         self._project = project
         self._url = url
         self._slots = slots
+        self._process_slots = process_slots
+        self._queues = queues
         self._name = new_worker_id()
         self._strangers: set[str] = set()
         self._loop = uvloop.new_event_loop()
@@ -50,7 +75,10 @@ class WorkerProcess:
         for category in (CPendingDeprecationWarning, SecurityWarning):
             warnings.simplefilter("ignore", category)
         allow_many_connections()
-        app = make_app(self._url, self._project.id)
+        app = make_app(self._url, self._project.id, self._queues)
+        ProcessSlots.size = self._process_slots
+        ProcessSlots.queues = keys.lanes(self._project.id, self._queues, for_processes=True)
+        app.steps["consumer"].add(ProcessSlots)
         self._pulse = Pulse(self._project.worker_heartbeat(self._name), self._die)
         threading.Thread(target=self._loop.run_forever, name="executions", daemon=True).start()
         asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
@@ -80,11 +108,22 @@ class WorkerProcess:
 
     def _on_ready(self, **_: Any) -> None:
         signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))  # Celery would restart itself, cutting calls off
-        channel = keys.worker_channel(connections.database_of(self._url), self._name)
-        self._listener = asyncio.run_coroutine_threadsafe(self._link.listen(channel, self._on_hint), self._loop)
+        database = connections.database_of(self._url)
+        channels = [keys.queue_channel(database, self._project.id, name) for name in self._queues]
+        self._listeners = [
+            asyncio.run_coroutine_threadsafe(self._link.listen(channel, self._on_hint), self._loop)
+            for channel in (*channels, keys.worker_channel(database, self._name))
+        ]
         logger.info(
-            "Worker %s is ready: %d slots, project %s, broker %s",
-            *(self._name, self._slots, self._project.root, without_password(self._url)),
+            "Worker %s is ready: %d slots and %d for processes, queue %s, project %s, broker %s",
+            *(
+                self._name,
+                self._slots,
+                self._process_slots,
+                ", ".join(self._queues),
+                self._project.root,
+                without_password(self._url),
+            ),
         )
 
     def _on_revoked(self, request: Any, terminated: bool, **_: Any) -> None:
@@ -106,7 +145,10 @@ class WorkerProcess:
         logger.error("%s\n%s", problem, BLIND_REMEDY)
         self._pulse.stop()
         consumer = self._celery.consumer
-        consumer.call_soon(consumer.cancel_task_queue, keys.queue(self._project.id))
+        consumer.call_soon(consumer.process_slots.stop, consumer)
+        ProcessSlots.queues = []
+        for queue in keys.lanes(self._project.id, self._queues, for_processes=False):
+            consumer.call_soon(consumer.cancel_task_queue, queue)
 
     def _die(self, fault: Exception) -> None:
         """An answer that can't be recorded would be paid for and lost. The run sends its calls elsewhere."""

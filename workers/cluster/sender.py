@@ -1,7 +1,8 @@
 """A run's end of the broker. Its methods block, and raise BrokerAway."""
 
+import random
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import kombu
@@ -33,7 +34,9 @@ class Sender:
     def __init__(self, url: str, project_id: str, run_id: str) -> None:
         self._url = url
         self._run_id = run_id
-        self._queue = keys.queue(project_id)
+        self._project_id = project_id
+        self._lane: int | None = None
+        self._queues: set[str] = set()
         self._tickets = [keys.tickets(run_id)]
         self._database = connections.database_of(url)
         self._client = connections.connect(url)
@@ -49,17 +52,20 @@ class Sender:
             self._drop_producer()
             raise BrokerAway(str(error)) from None
 
-    def publish(self, executions: list[tuple[Reference, str]]) -> None:
-        """Each reference with its call's label, as a task of Celery's protocol 2."""
+    def publish(self, executions: Sequence[tuple[Reference, tuple[str, str, bool]]]) -> None:
+        """As tasks of Celery's protocol 2. With each reference come its label, its queue, and if it needs a process."""
         with self._trying():
             self._offer(self._tickets, [reference.execution for reference, _ in executions])
             producer = self._producer or self._open_producer()
+            lane = self._choose_lane() if self._lane is None else self._lane
             with producer.batch():
-                for reference, label in executions:
+                for reference, (label, name, needs_process) in executions:
+                    queue = keys.queue(self._project_id, name, lane, for_processes=needs_process)
+                    self._queues.add(queue)
                     shown = f"(run={self._run_id!r}, label={label[:_LABEL_CHARACTERS]!r})"
                     producer.publish(
                         msgspec.json.encode((reference, {}, _NO_CANVAS)),
-                        routing_key=self._queue,
+                        routing_key=queue,
                         content_type="application/json",
                         content_encoding="utf-8",
                         headers={"task": keys.TASK, "id": reference.execution, "argsrepr": shown, "kwargsrepr": "{}"},
@@ -68,6 +74,14 @@ class Sender:
     def renew_tickets(self) -> None:
         with self._trying():
             self._offer(self._tickets, [])
+            if self._lane is not None:
+                self._client.set(keys.lane_owner(self._project_id, self._lane), self._run_id, ex=keys.TICKET_SECONDS)
+
+    def unserved(self, names: list[str]) -> list[str]:
+        channels = [keys.queue_channel(self._database, self._project_id, name) for name in names]
+        with self._trying():
+            counts = self._client.pubsub_numsub(*channels)
+        return [name for name, (_, workers) in zip(names, counts, strict=True) if not workers]
 
     def withdraw(self, executions: list[str]) -> None:
         with self._trying():
@@ -75,7 +89,7 @@ class Sender:
 
     def queued(self) -> set[str]:
         with self._trying():
-            messages = self._client.lrange(self._queue, 0, -1)
+            messages = [message for queue in self._queues for message in self._client.lrange(queue, 0, -1)]
         found = set()
         for message in messages:
             with suppress(ValueError):
@@ -108,13 +122,24 @@ class Sender:
             except (redis.RedisError, OSError, ValueError):
                 ended.wait(0.25)
 
-    def wake_listener(self) -> None:
+    def leave(self) -> None:
         with self._trying():
-            self._client.publish(keys.run_channel(self._run_id), "")
+            self._client.publish(keys.run_channel(self._run_id), "")  # wakes the listener
+            if self._lane is not None:
+                self._client.delete(keys.lane_owner(self._project_id, self._lane))
 
     def close(self) -> None:
         self._drop_producer()
         self._client.close()
+
+    def _choose_lane(self) -> int:
+        """One that no other run has, while there is such a one."""
+        owners = ((lane, keys.lane_owner(self._project_id, lane)) for lane in range(keys.LANES))
+        free = (
+            lane for lane, owner in owners if self._client.set(owner, self._run_id, nx=True, ex=keys.TICKET_SECONDS)
+        )
+        self._lane = next(free, random.randrange(keys.LANES))
+        return self._lane
 
     def _open_producer(self) -> kombu.Producer:
         connection = kombu.Connection(

@@ -20,7 +20,7 @@ class Slots(virtual.QoS):
     def can_consume_max_estimate(self) -> int:
         if not self.prefetch_count:
             return 1
-        return max(int(self.prefetch_count) - sum(running[queue] for queue in self.channel.active_queues), 0)
+        return max(int(self.prefetch_count) - sum(running.get(queue, 0) for queue in self.channel._active_queues), 0)
 
     def can_consume(self) -> bool:
         return self.can_consume_max_estimate() > 0
@@ -39,11 +39,11 @@ class Channel(redis.Channel):
     def _brpop_read(self, **options: Any) -> bool:
         """After the message that woke us, takes as many as there are free slots, in one round trip."""
         super()._brpop_read(**options)
-        if self.qos.prefetch_count and not self._closing:
-            for queue in self.active_queues:
-                if room := min(self.qos.can_consume_max_estimate(), _BULK):
-                    for message in self.client.rpop(queue, room) or ():
-                        self.connection._deliver(msgspec.json.decode(message), queue)
+        if self.qos.prefetch_count and not self._closing and self._queue_cycle.items:
+            queue = self._queue_cycle.items[-1]  # the one just read has gone to the back
+            if room := min(self.qos.can_consume_max_estimate(), _BULK):
+                for message in self.client.rpop(queue, room) or ():
+                    self.connection._deliver(msgspec.json.decode(message), queue)
         return True
 
 

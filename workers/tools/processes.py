@@ -55,7 +55,13 @@ class _Output:
 
 
 async def run_program(
-    argv: Sequence[str], context: Context, *, environment: dict[str, str], stdin: str | None, transcribe: bool
+    argv: Sequence[str],
+    context: Context,
+    *,
+    environment: dict[str, str],
+    stdin: str | None,
+    transcribe: bool,
+    ends_call: bool = False,
 ) -> Ended:
     """With `transcribe`, the output of a program that lingers or is cut off goes to the transcript."""
     mark = f"{reaper.mark_of_this_process()}{secrets.token_hex(6)}"
@@ -68,7 +74,7 @@ async def run_program(
         try:
             process = subprocess.Popen(
                 argv,
-                cwd=context.root,
+                cwd=context.folder,
                 env={**environment, reaper.VARIABLE: mark},
                 stdin=source,
                 stdout=out,
@@ -84,6 +90,10 @@ async def run_program(
                     output.transcribe(context)
         except asyncio.CancelledError:
             await reaper.end_marked_soon(mark, process.pid)
+            if ends_call:
+                await asyncio.wait([exited], timeout=_TRANSCRIBE_SECONDS)
+                if exited.done() and exited.result() != -signal.SIGKILL:  # it had finished, so its result stands
+                    return Ended(exited.result(), outputs[0].whole(), outputs[1].whole())
             for output in followed:
                 output.transcribe(context)
             raise

@@ -1,0 +1,180 @@
+"""Every model request of a run passes here: its budget, its model's pace, and its retries."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from evidence.board import Board
+from evidence.errors import FanfoldError
+from evidence.estimates import most_tokens
+from evidence.executions import Execution
+from evidence.records import NO_RETRIES, AgentWork, Call, CallOutcome, Model, Turn, Usage
+from orchestrator.engine.branch import digest
+from orchestrator.engine.budget import Budget, Charge
+from orchestrator.engine.errors import Halt, Halted
+from orchestrator.engine.pace import Pace
+from orchestrator.engine.pacer import Pacer
+from orchestrator.engine.spec import CallSpec
+from orchestrator.engine.station import Flight, Station
+
+_ENDING = "its run is ending"
+# With these, the model itself was in order.
+_ANSWERED = (None, "empty-answer", "refused-answer", "cut-off-answer", "invalid-answer", "missing-file")
+_NOT_THE_MODELS = ("cancelled", "revoked", "worker-lost")
+
+
+class Admission:
+    def __init__(self, boards: Path, run_id: str, budget: Budget | None, *, reserving: bool) -> None:
+        self.budget = budget
+        self.outages: dict[str, str] = {}  # a notice, by model
+        self.say: Callable[[str], None] = lambda _: None
+        self.halt: Callable[[Halt], None] = lambda _: None
+        self.on_fault: Callable[[FanfoldError], None] = lambda _: None
+        self.others_wait: Callable[[], bool] = lambda: False
+        self._boards = boards
+        self._run_id = run_id
+        self._reserving = reserving
+        self._stations: dict[tuple[str | None, ...], Station] = {}
+        self._flights: dict[str, Flight] = {}
+        self.is_shut = False
+
+    async def admit(self, execution: str, call: Call, spec: CallSpec) -> int | None:
+        """Before an agent's execution is sent. Returns its allowance. `land` must follow, whatever happens."""
+        assert isinstance(spec.work, AgentWork)
+        station = self._station(spec.work.model)
+        if station.health.seems_hopeless:
+            await self._stop_if_hopeless(station)
+        if self.is_shut or (self.budget and not self.budget.has_room_for(1)):
+            raise Halted
+        flight = self._flights[execution] = Flight(execution, call, spec, station)
+        station.flights += 1
+        if self.budget:
+            self.budget.agents += 1
+        if self._reserving and station.pacer.free:
+            flight.allowance = _most_input(spec)
+            if not await self._reserve(flight, flight.allowance):
+                raise Halted
+        if station.pacer.free:
+            station.go_unasked(flight)
+        else:
+            flight.allowance = -1
+            flight.in_backlog = await station.pacer.enter_backlog()
+        if self.is_shut or (self.budget and not self.budget.has_room_for(0)):
+            raise Halted
+        return flight.allowance
+
+    def turn(self, execution: str, turn: Turn, reply: Callable[[bool, str], None]) -> None:
+        flight = self._flights.get(execution)
+        if flight is None:
+            return reply(False, "the run no longer waits for it")
+        if self.budget:
+            self.budget.settle(execution, self.budget.charge(flight.call, turn.usage, turn.assumed), final=False)
+        flight.waiting = asyncio.create_task(self._decide(flight, turn))
+        flight.waiting.add_done_callback(partial(self._decided, reply))
+        return None
+
+    def land(self, execution: str, call: Call, outcome: CallOutcome | None, *, started: bool) -> None:
+        """With no outcome, it was given up: it may still report, if it had `started`."""
+        if self.budget and call.model:
+            spent = (
+                self.budget.charge(call, outcome.usage, outcome.assumed) if outcome else None if started else Charge()
+            )
+            self.budget.settle(execution, spent, final=spent is not None)
+        flight = self._flights.pop(execution, None)
+        if self.budget and call.model and not started and (flight or not execution.startswith(self._run_id)):
+            self.budget.agents -= 1
+        if flight is None:
+            return
+        station = flight.station
+        if flight.waiting:
+            flight.waiting.cancel()
+        station.leave_backlog(flight)
+        station.request_ended(
+            flight, outcome.usage if outcome else None, answered=bool(outcome and outcome.cause in _ANSWERED)
+        )
+        if outcome and outcome.cause not in _NOT_THE_MODELS and not (outcome.cause and flight.spec.failed_before):
+            station.health.call_ended(outcome.cause, outcome.message)
+        station.flights -= 1
+        station.landed.set()
+
+    def closed(self, execution: Execution) -> None:
+        started = bool(execution.outcome or execution.workers)
+        self.land(execution.id, execution.call, execution.outcome, started=started)
+
+    def shut(self) -> None:
+        """Nothing more is admitted, and whatever waits is turned away."""
+        self.is_shut = True
+        if self.budget:
+            self.budget.shut()
+        for station in self._stations.values():
+            station.pacer.shut()
+            station.landed.set()
+        for flight in self._flights.values():
+            if flight.waiting:
+                flight.waiting.cancel()
+
+    def close(self) -> None:
+        self.shut()
+        for station in self._stations.values():
+            station.pacer.close()
+
+    async def _decide(self, flight: Flight, turn: Turn) -> str | None:
+        """The refusal, if any."""
+        station = flight.station
+        if turn.trouble is None:
+            station.request_ended(flight, turn.usage, answered=turn.usage != Usage())
+        elif not await station.outwait(flight, turn.trouble, turn.usage):
+            return NO_RETRIES
+        # The pace comes last, so that a request goes the moment that it has its turn.
+        if self.is_shut or (self._reserving and not await self._reserve(flight, turn.input_tokens)):
+            return _ENDING
+        return None if await station.wait_for_turn(flight, turn.input_tokens) else _ENDING
+
+    def _decided(self, reply: Callable[[bool, str], None], decision: asyncio.Task[str | None]) -> None:
+        refusal = _ENDING if decision.cancelled() else decision.result()
+        reply(refusal is None, refusal or "")
+
+    async def _reserve(self, flight: Flight, most_input: int) -> bool:
+        assert self.budget
+        assert isinstance(flight.spec.work, AgentWork)
+        most = Usage(most_input, flight.spec.work.model.max_output_tokens or 0, None)
+        return await self.budget.reserve(flight.execution, self.budget.charge(flight.call, most), first=flight.begun)
+
+    async def _stop_if_hopeless(self, station: Station) -> None:
+        """Failures come back sooner than answers, so the calls in flight get their say first."""
+        health = station.health
+        while health.seems_hopeless and station.flights and not self.is_shut:
+            station.landed.clear()
+            await station.landed.wait()
+        if health.seems_hopeless and not self.is_shut:
+            message = f"The last {health.streak} calls all failed the same way, so no more were started."
+            self.halt(Halt("failed", "calls", str(health.streak_cause), f"{message} {health.streak_message}"))
+
+    def _station(self, model: Model) -> Station:
+        identity = (model.api, model.name, model.base_url)
+        if identity not in self._stations:
+            board = Board(self._boards / f"{digest(msgspec.json.encode(identity))}.json", Pace)
+            pacer = Pacer(board, self._run_id, model.limits, partial(self._note_outage, model.name), self.on_fault)
+            self._stations[identity] = Station(pacer, lambda: self.others_wait())
+        return self._stations[identity]
+
+    def _note_outage(self, model: str, reason: str | None) -> None:
+        if reason is None:
+            del self.outages[model]
+            self.say(f"The model {model} answers again. The run goes on.")
+        else:
+            self.outages[model] = f"Calls to {model} are paused, and go on by themselves once it answers. {reason}"
+            self.say(self.outages[model])
+
+
+def _most_input(spec: CallSpec) -> int:
+    """A guess that is enough for a plain call. A worker that finds it too small asks for more."""
+    work = spec.work
+    assert isinstance(work, AgentWork)
+    most = most_tokens(work.prompt) + (most_tokens(work.persona) if work.persona else 0)
+    if work.choice or work.schema:
+        most += 2 * (most_tokens(msgspec.json.encode(work.choice or work.schema).decode()) * 5 // 4 + 160)
+    return most

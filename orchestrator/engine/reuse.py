@@ -1,0 +1,36 @@
+"""A recorded answer is reused only while it still fits its call, and the disk still backs it."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from evidence.records import AgentWork, Call
+from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
+from orchestrator.engine.spec import CallSpec
+
+
+def decide(replay: Replay, call: Call, spec: CallSpec, root: Path, keep: frozenset[str]) -> Reuse | Fresh | Hold:
+    decision = replay.decide(call)
+    if not isinstance(decision, Reuse) or decision.record.outcome.cause:
+        return decision
+    outcome = decision.record.outcome
+    may_repeat = call.idempotent or not outcome.effect
+    if (decision.kept or spec.check) and not _fits(outcome.value, spec):
+        if decision.kept:
+            return Fresh("its request changed")
+        return (Fresh if may_repeat else Hold)("its answer no longer fits its type")
+    if outcome.files and not all((root / path).is_file() and (root / path).stat().st_size for path in outcome.files):
+        if call.label in keep:
+            return Reuse(replace(decision.record, outcome=replace(outcome, files=None)), kept=True)
+        return (Fresh if may_repeat else Hold)("a file that it delivered has gone")
+    return decision
+
+
+def _fits(value: Any, spec: CallSpec) -> bool:
+    """Even with --keep, an answer must be of the kind that the call now asks for."""
+    if spec.check:
+        return spec.check(value) is None
+    if isinstance(spec.work, AgentWork):
+        return isinstance(value, str) and (not spec.work.choice or value in spec.work.choice)
+    return isinstance(value, dict) and "exit_code" in value

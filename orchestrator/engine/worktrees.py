@@ -1,0 +1,114 @@
+"""A worktree as a workflow sees it. What it reports is recorded, so that a resume sees what the first run saw."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from evidence.records import CommandWork, Limits
+from orchestrator.engine import checks
+from orchestrator.engine.branch import current_branch, digest
+from orchestrator.engine.errors import WorkflowError
+from orchestrator.engine.git import Checkout, locate
+from orchestrator.engine.session import Session
+from orchestrator.engine.spec import CallSpec
+
+_OUTPUT_SHOWN = 2000
+
+
+class SetupFailed(WorkflowError):
+    pass
+
+
+class Worktree:
+    """A checkout of its own, on a branch of its own. `path` is relative to the project."""
+
+    def __init__(self, session: Session, name: str, base: str, prefix: str, setup: tuple[str, ...] | None) -> None:
+        folder = Path(".fanfold", "worktrees", session.lineage, name)
+        self.path = folder / prefix
+        self.branch = f"fanfold/{session.lineage}/{name}"
+        self.base = base
+        self._session = session
+        self._name = name
+        self._setup = setup
+        self._checkout = Checkout(session.root, session.root / folder, self.branch, base)
+        self._lock = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, session: Session, label: str, ref: str, setup: tuple[str, ...] | None) -> "Worktree":
+        identity = session.next_identity(f"worktree {label}\n{ref}")
+        is_new = not session.has_drawn(identity)
+        base, prefix = await session.draw_slowly(identity, partial(asyncio.to_thread, locate, session.root, ref))
+        words = re.findall(r"[A-Za-z0-9]+", " ".join((label[:24], *session.branch().keys[-1:])))
+        worktree = cls(session, "-".join([*words, identity[:10]])[-80:].lstrip("-"), base, prefix, setup)
+        if not session.rehearsing:
+            session.tidy_at_end.append(worktree.remove)
+            await (worktree.prepare() if is_new else worktree._do(Checkout.ensure))
+        return worktree
+
+    async def diff(self) -> str:
+        """Everything that differs from the base, committed or not, new files included."""
+        text: str = await self._recorded("diff", lambda checkout: self._session.redactor.text(checkout.diff()))
+        return text
+
+    async def commit(self, message: str = "Work by Fanfold") -> str:
+        """Commits every change, and returns the branch's newest commit: `base`, if nothing has changed."""
+        text = checks.text("A commit's message", message, may_be_blank=False)
+        commit: str = await self._recorded("commit", lambda checkout: checkout.commit(text))
+        return commit
+
+    async def merge(self, commit: str, message: str) -> bool:
+        """Takes another worktree's changes as one commit. False, with nothing changed, if they conflict."""
+        arguments = checks.text("commit", commit), checks.text("A commit's message", message, may_be_blank=False)
+        merged: bool = await self._recorded(f"merge {commit}", lambda checkout: checkout.merge(*arguments))
+        return merged
+
+    async def leave_out_untracked(self) -> None:
+        """Files that git doesn't track as of now are litter: never committed, and no reason to keep the worktree."""
+        await self._recorded("leave out", Checkout.leave_out_untracked)
+
+    async def remove(self) -> bool:
+        """Removes the folder, unless something in it would be lost. A branch with commits stays."""
+        if self._session.rehearsing:
+            return True
+        async with self._lock:
+            return await asyncio.to_thread(self._checkout.remove)
+
+    async def prepare(self) -> None:
+        """Before a call runs in it. A worktree that was removed is made again, and so is its set-up."""
+        async with self._lock:
+            await asyncio.to_thread(self._checkout.ensure)
+            mark = digest(repr(self._setup).encode())
+            if self._setup and not self._checkout.is_set_up(mark):
+                await self._set_up(self._setup)
+                await asyncio.to_thread(self._checkout.leave_out_untracked)
+                self._checkout.note(f"set-up-{mark}")
+
+    async def _set_up(self, argv: tuple[str, ...]) -> None:
+        """In a branch that is new each time and never joins: it is not reused, and is in no call's history."""
+        session, parent = self._session, self._session.branch()
+        aside = parent.fork(secrets.token_hex(8), "")
+        aside.keys = parent.keys
+        limits = Limits(session.limits.timeout)
+        spec = CallSpec("set-up", CommandWork(argv, None, str(self.path)), limits, sees=True, idempotent=True)
+        token = current_branch.set(aside)
+        try:
+            ended = await session.call(spec)
+        finally:
+            current_branch.reset(token)
+        if ended["exit_code"]:
+            output = f"{ended['stdout']}{ended['stderr']}"[-_OUTPUT_SHOWN:].strip()
+            raise SetupFailed(f"The worktree's set-up command exited with {ended['exit_code']}. {output}".strip())
+
+    async def _recorded(self, what: str, action: Callable[[Checkout], Any]) -> Any:
+        session = self._session
+        identity = session.next_identity(f"{self._name} {what} after {session.branch().history:x}")
+        return await session.draw_slowly(identity, partial(self._do, action), changes=True)
+
+    async def _do(self, action: Callable[[Checkout], Any]) -> Any:
+        async with self._lock:
+            await asyncio.to_thread(self._checkout.ensure)
+            return await asyncio.to_thread(action, self._checkout)

@@ -1,0 +1,32 @@
+"""A worker's connections. They last as long as its event loop, and are never shared with another."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any, Protocol, TypeVar
+
+
+class Closable(Protocol):
+    async def close(self) -> None: ...
+
+
+Client = TypeVar("Client", bound=Closable)
+
+
+class Clients:
+    def __init__(self) -> None:
+        self._clients: dict[Hashable, asyncio.Future[Any]] = {}
+
+    async def get(self, identity: Hashable, connect: Callable[[], Awaitable[Client]]) -> Client:
+        """Calls that come together share one try at connecting. If it fails, a later call tries again."""
+        connecting = self._clients.get(identity)
+        if connecting is None or (connecting.done() and connecting.exception()):
+            connecting = self._clients[identity] = asyncio.ensure_future(connect())
+        client: Client = connecting.result() if connecting.done() else await asyncio.shield(connecting)
+        return client
+
+    async def close(self) -> None:
+        for connecting in self._clients.values():
+            if not connecting.done():
+                connecting.cancel()
+            elif connecting.exception() is None:
+                await connecting.result().close()

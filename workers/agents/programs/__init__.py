@@ -1,0 +1,1 @@
+"""Back ends that are programs. Each module is a ProgramBackend."""
