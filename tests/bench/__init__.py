@@ -1,0 +1,1 @@
+"""Benchmarks of Fanfold beside its peers: `make bench`."""
