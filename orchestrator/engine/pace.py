@@ -10,9 +10,11 @@ _HEADROOM = 0.98  # of a configured rate, since requests bunch up on their way
 _SLACK_SECONDS = 0.05  # a late timer may be made up for
 _GONE_SECONDS = 5.0
 _MEMORY_SECONDS = 60.0
+_WINDOW_SECONDS = 5.0
+_SHUT_OUT = 10  # refusals in a row
 _LONGEST_PROBE_GAP_SECONDS = 30.0
 _LONGEST_HOLD_SECONDS = 3600.0
-_GUESS_CALM = 6
+_GUESS_CALM = 7  # a first guess may be far too low, so it rises quickly
 
 
 class Share(Struct):
@@ -22,36 +24,47 @@ class Share(Struct):
 
 
 class Learned(Struct):
-    """A rate found from refusals. It is set just under what was accepted, and then raised ever faster."""
+    """A rate found from refusals. Each one lowers it a little, and while there are none it rises ever faster."""
 
     rate: float | None  # requests a second; None until the first hold has ended
-    since: float  # the last refusals
-    period_start: float
-    accepted: float = 0  # from `since` to `period_start`
-    sent: int = 0  # in this period
-    refused: int = 0
-    calm: int = _GUESS_CALM  # periods with no refusal
-    confirmed: bool = False
+    last_sent: float
+    accepted: float  # since `counted_from`
+    counted_from: float
+    calm: float = _GUESS_CALM  # how long there has been no refusal, in steps
+    unrefused: int = 0  # requests sent since the last refusal
+    in_a_row: int = 0  # refusals with nothing accepted between them
+    window_spent: bool = False  # nothing is accepted for a long while, so only the average says anything
 
     def review(self, now: float) -> None:
-        length = now - self.period_start
-        if self.rate is None:
-            self.rate = max(self.sent - self.refused, 1) / max(length, 0.1)
-            self.since = now
-        elif length < (min(max(10 / self.rate, 1.0), 10.0) if self.confirmed and not self.refused else 1.0):
-            return
-        elif self.refused:
-            accepted = self.sent - self.refused
-            measured = max(accepted / length, max(self.accepted + accepted, 1) / (now - self.since))
-            self.rate = 0.97 * min(measured, self.rate)
-            self.since, self.accepted, self.calm, self.confirmed = now, 0, 0, self.confirmed or accepted > 0
-            self.calm = 0 if self.confirmed else _GUESS_CALM
-        else:
-            self.accepted += self.sent
-            if self.sent >= 0.8 * self.rate * length:
-                self.rate *= 1 + min(0.01 * 1.5**self.calm, 1.0)
-                self.calm = min(self.calm + 1, 20)
-        self.period_start, self.sent, self.refused = now, 0, 0
+        """When a request could go."""
+        if self.rate is None or self.window_spent:
+            self.rate, self.window_spent, self.last_sent = self._average(now), False, now
+        if now - self.counted_from > 3 * _MEMORY_SECONDS:
+            self.accepted, self.counted_from = self._average(now) * 2 * _MEMORY_SECONDS, now - 2 * _MEMORY_SECONDS
+
+    def sent(self, now: float) -> None:
+        assert self.rate
+        self.accepted += 1
+        self.unrefused += 1
+        # Time counts only while the rate is what holds requests back. At a low rate, a step is ten requests.
+        seconds = min(now - self.last_sent, 2 / self.rate)
+        steps = seconds if self.calm >= _GUESS_CALM else seconds * min(self.rate / 10, 1)
+        self.last_sent, self.calm = now, min(self.calm + steps, 20)
+        self.rate *= 1 + min(0.01 * 1.5**self.calm, 1.0) * min(steps, 1)
+        if self.unrefused == 4 and now - self.counted_from > _MEMORY_SECONDS / 2:
+            self.rate = max(self.rate, 0.9 * self._average(now))
+
+    def refused(self) -> None:
+        self.accepted -= 1
+        self.in_a_row = self.in_a_row + 1 if self.unrefused <= 1 else 1
+        if self.rate is not None:
+            slight = min(2.5, self.rate / 8) + (self.rate / 50 if self.calm > 1 else 0)
+            cut = self.rate / 6 if self.in_a_row > 4 else slight
+            self.rate, self.calm = max(self.rate - cut, 1 / _MEMORY_SECONDS), 0
+        self.unrefused = 0
+
+    def _average(self, now: float) -> float:
+        return max(self.accepted, 1) / max(now - self.counted_from, 0.5)
 
 
 class Pace(Struct):
@@ -73,8 +86,6 @@ class Pace(Struct):
         }
         if not self.runs:  # whatever earlier runs met may have been mended since
             self.learned, self.outage, self.hold_until = None, None, 0.0
-        if self.learned and now - max(self.learned.since, self.hold_until) > 5 * _MEMORY_SECONDS:
-            self.learned.since, self.learned.accepted = now - _MEMORY_SECONDS, self.learned.accepted / 5
         share = self.runs.setdefault(run, Share(now))
         share.seen = now
         return share
@@ -95,7 +106,7 @@ class Pace(Struct):
         self.runs[run].in_flight += 1
         rate = _HEADROOM * (limits.requests_per_minute or math.inf) / 60
         if self.learned:
-            self.learned.sent += 1
+            self.learned.sent(now)
             rate = min(rate, self.learned.rate or math.inf)
         self.next_request = max(self.next_request, now - _SLACK_SECONDS) + 1 / rate
         self.use_tokens(limits, tokens, now)
@@ -111,12 +122,16 @@ class Pace(Struct):
 
     def refused(self, retry_after: float | None, lately_sent: int, now: float) -> None:
         """By a rate limit. `lately_sent` is the first guess at how many requests it took to reach it."""
-        learned = self.learned = self.learned or Learned(None, now, now, sent=lately_sent)
-        learned.refused += 1
-        # A stray refusal at a known pace holds only its own request. Holding all would waste a window each time.
-        stray = learned.rate is not None and (learned.refused < 2 or 4 * learned.refused < learned.sent)
-        if (not stray or (retry_after or 0) > 1) and (retry_after is not None or now >= self.hold_until):
-            self.hold(1.0 if retry_after is None else retry_after, now)
+        learned = self.learned = self.learned or Learned(None, now, lately_sent, now)
+        learned.refused()
+        # At a known pace, a refusal with a short wait holds only its own request. Holding all would waste the wait.
+        if retry_after is not None and (retry_after > 1 or learned.rate is None):
+            self.hold(retry_after, now)
+            learned.window_spent = retry_after > _WINDOW_SECONDS
+        elif learned.rate is None and now >= self.hold_until:
+            self.hold(1.0, now)
+        elif retry_after is None and learned.in_a_row >= _SHUT_OUT and now >= self.hold_until:
+            self.hold(min(learned.in_a_row - _SHUT_OUT + 1, _WINDOW_SECONDS), now)
 
     def hold(self, seconds: float, now: float) -> None:
         self.hold_until = max(self.hold_until, now + min(seconds, _LONGEST_HOLD_SECONDS))

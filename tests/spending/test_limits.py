@@ -1,0 +1,139 @@
+"""Rate limits, outages and a shared fleet, on real processes."""
+
+import itertools
+import time
+
+import pytest
+
+from tests.support.flows import FAN_OUT, RUN, answers
+from tests.support.model_server import Reply
+from tests.support.sandbox import until
+
+QUOTA = Reply("You exceeded your current quota", status=429, code="insufficient_quota")
+
+
+def test_two_runs_together_keep_to_a_configured_concurrency_and_rate(fanfold, server):
+    fanfold.use(server, more="limits = { concurrency = 5, requests_per_minute = 2400 }")
+    server.script = lambda ask: Reply(f"re: {ask.prompt}", delay=0.15)
+    items = fanfold.items(50)
+    fanfold.workflow(FAN_OUT)
+    began = time.monotonic()
+    runs = [fanfold.start(*RUN, "--embedded"), fanfold.start(*RUN, "--workers", "1")]
+    assert [running.wait(0).json for running in runs] == [answers(items)] * 2
+    assert (server.total, server.most_in_flight <= 5) == (100, True)
+    assert all(count <= 3 + 40 * (ask.at - began) for count, ask in enumerate(server.asks))
+
+
+def test_a_configured_rate_spaces_requests(fanfold, server):
+    fanfold.use(server, more="limits = { requests_per_minute = 600 }")
+    fanfold.items(30)
+    fanfold.workflow(FAN_OUT)
+    fanfold(*RUN, "--concurrency", "1")
+    # One at a time, the last can't be let go until the first has come.
+    assert server.asks[-1].at - server.asks[0].at >= 2.7
+
+
+def test_waiting_for_a_rate_limit_uses_up_neither_retries_nor_the_timeout(fanfold, server, place):
+    limited = Reply("slow down", status=429, headers={"Retry-After": "3"})
+    server.script = lambda ask: limited if ask.prompt == "limited" and ask.attempt <= 3 else None
+    fanfold.workflow("""
+        await run.pipeline(range(8), lambda n: run.agent(f"warm up {n}", label="first"))
+        return await run.agent("limited", label="x", retries=0, timeout=8)
+    """)
+    assert fanfold("run", "flow.py", *place).out == "re: limited\n"
+    assert all(later.at - ask.at >= 3 for ask, later in itertools.pairwise(server.asks[8:]))
+
+
+@pytest.mark.parametrize("error", [QUOTA, Reply("down", status=503), Reply("broken", status=500)])
+def test_an_outage_pauses_the_model_and_no_item_fails(fanfold, server, error):
+    sent_into_it = []
+
+    def script(ask):
+        if server.total > 50 and not over:
+            sent_into_it.append(ask.prompt)
+            return error
+        return None
+
+    over, server.script = False, script
+    items = fanfold.items(200)
+    fanfold.workflow(FAN_OUT)
+    running = fanfold.start(*RUN, "--concurrency", "20", "--retries", "1")
+    until(lambda: "are paused" in running.err)
+    assert error.text in until(lambda: fanfold.status()["notice"])
+    until(lambda: len(sent_into_it) > len(set(sent_into_it)))
+    over = True
+    done = running.wait(0)
+    assert (done.json, "answers again" in done.err) == (answers(items), True)
+    assert len(sent_into_it) <= 20 + 6
+
+
+@pytest.mark.parametrize("status", [500, 503])
+def test_calls_that_always_fail_are_no_outage(fanfold, server, status):
+    server.script = lambda ask: Reply("no", status=status) if ask.prompt.endswith("3") else None
+    fanfold.items(50)
+    fanfold.workflow(FAN_OUT)
+    fanfold(*RUN, "--retries", "1", "--concurrency", "8", code=1)
+    assert fanfold.result()["failed_calls"] == 5
+    fanfold("run", "--resume", "last", code=1)
+    assert fanfold.result()["failed_calls"] == 5
+
+
+def test_a_stop_ends_a_paused_run(fanfold, server):
+    server.script = lambda _: QUOTA
+    fanfold.items(5)
+    fanfold.workflow(FAN_OUT)
+    running = fanfold.start(*RUN)
+    until(lambda: "are paused" in running.err)
+    fanfold("stop")
+    running.wait(130)
+    server.script = lambda _: None
+    assert len(fanfold("run", "--resume", "last").json) == 5
+
+
+def test_a_small_run_is_not_stuck_behind_a_large_one(fanfold, server, broker):
+    server.hold()
+    fanfold.items(400)
+    fanfold.workflow(FAN_OUT)
+    fanfold.workflow('return await run.pipeline(range(10), lambda n: run.agent(f"small {n}", label="x"))', "small.py")
+    fanfold.worker(broker, "--slots", "4")
+    large = fanfold.start(*RUN, "--broker", broker.url, "--concurrency", "400")
+    until(lambda: server.in_flight == 4)
+    small = fanfold.start("run", "small.py", "--broker", broker.url)
+    until(lambda: sum(broker.do("LLEN", queue) for queue in broker.do("KEYS", "fanfold.*")) == 406)
+    server.release()
+    small.wait(0), large.wait(0)
+    assert max(place for place, ask in enumerate(server.asks) if ask.prompt.startswith("small")) < 60
+
+
+def test_a_queue_goes_to_its_workers_and_one_with_none_is_reported(fanfold, server, broker):
+    fanfold.workflow("""
+        await run.agent("plain", label="plain")
+        await run.agent("special", label="special", queue="gpu")
+        return (await run.command(["sh", "-c", "echo $WHICH"], label="where", queue="gpu")).stdout
+    """)
+    fanfold.worker(broker, env={"WHICH": "default"})
+    running = fanfold.start("run", "flow.py", "--broker", broker.url)
+    until(lambda: "fanfold worker --queue gpu" in running.err)
+    assert server.prompts_since(0) == ["plain"]
+    fanfold.worker(broker, "--queue", "gpu", env={"WHICH": "gpu"})
+    assert running.wait(0).out == "gpu\n"
+    assert fanfold("run", "flow.py", "--embedded", env={"WHICH": "here"}).out == "here\n"
+
+
+@pytest.mark.parametrize("embedded", [True, False])
+def test_commands_wait_for_a_process_slot_and_agents_do_not(fanfold, server, broker, embedded):
+    fanfold.workflow("""
+        script = "echo began >> began; until [ -e go ]; do sleep 0.05; done"
+        commands = [run.command(["sh", "-c", script], label="c") for _ in range(5)]
+        await run.parallel([*commands, run.agent("hi", label="a")])
+    """)
+    if not embedded:
+        fanfold.worker(broker, "--process-slots", "2")
+    place = ["--embedded"] if embedded else ["--broker", broker.url]
+    running = fanfold.start("run", "flow.py", *place, env={"FANFOLD_PROCESS_SLOTS": "2"})
+    until(lambda: server.answered == 1 and fanfold.read("began").count("began") >= 2)
+    assert fanfold.read("began").count("began") == 2
+    assert sum(broker.do("LLEN", queue) for queue in broker.do("KEYS", "fanfold.*")) == (0 if embedded else 3)
+    fanfold.write("go", "")
+    running.wait(0)
+    assert fanfold.read("began").count("began") == 5
