@@ -28,11 +28,11 @@ def transcripts(run: RunFolder, executions: Collection[str]) -> dict[str, list[S
     for path in run.worker_logs():
         for record in read_log(path, WorkerRecord):
             if record.execution in found:
-                found[record.execution].append(_step(path.stem, record))
+                found[record.execution].append(step_of(path.stem, record))
     return found
 
 
-def _step(worker: str, record: WorkerRecord) -> Step:
+def step_of(worker: str, record: WorkerRecord) -> Step:
     match record:
         case Entry():
             return Step(record.role, record.text)

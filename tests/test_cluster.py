@@ -147,8 +147,7 @@ def test_revoking_in_flower_ends_that_call_running_or_queued(fanfold, server, br
     flower = Flower(fanfold, broker)
     running = fanfold.start(*RUN, "--broker", broker.url)
     until(lambda: server.in_flight == 2 and len(flower.tasks("STARTED")) == 2)
-    [worker] = json.loads(flower.get("/api/workers?refresh=1")).values()
-    assert len(worker["active"]) == 2
+    until(lambda: [len(w.get("active", ())) for w in json.loads(flower.get("/api/workers?refresh=1")).values()] == [2])
     run_id = fanfold.status()["run_id"]
     for number in (3, 1):
         flower.get(f"/api/task/revoke/{run_id}.{number}?terminate=true", b"")

@@ -4,10 +4,11 @@ import sys
 import time
 from contextlib import suppress
 
-from rich.console import Console, Group
+from rich.console import Console
 from rich.live import Live
 from rich.panel import Panel as Frame
 from rich.progress_bar import ProgressBar
+from rich.table import Table
 from rich.text import Text
 
 from orchestrator.cli.terminal import harmless, one_line
@@ -37,15 +38,18 @@ class Panel:
             f"   {progress.queued:,} queued",
             (f"   {progress.failed:,} failed", "red" if progress.failed else ""),
         )
-        rows = [
+        rows: list[ProgressBar | Text] = [
             ProgressBar(total=max(ended + progress.running + progress.queued, 1), completed=ended),
             counts,
             Text(f"{rate:,.1f} calls/s   time left {left}   {progress.tokens:,} tokens", "dim"),
             *([Text(harmless(progress.trouble), "yellow")] if progress.trouble else []),
         ]
+        grid = Table.grid(expand=True)  # in a plain Group, the bar would swallow the line after it
+        for row in rows:
+            grid.add_row(row)
         title = Text(harmless(one_line(" · ".join(filter(None, (self._workflow, progress.phase))), 60)))
         with suppress(OSError):
-            self._live.update(Frame(Group(*rows), title=title, title_align="left", width=78), refresh=True)  # type: ignore[arg-type]
+            self._live.update(Frame(grid, title=title, title_align="left", width=78), refresh=True)
 
     def close(self) -> None:
         self._live.stop()

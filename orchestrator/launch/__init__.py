@@ -1,5 +1,6 @@
 """From a user's request to a finished run."""
 
+import gc
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from orchestrator.engine.rehearsal import Plan
 
 Target = str | os.PathLike[str] | Callable[..., Any] | None
+
+# A run keeps millions of small objects, and the default thresholds would walk them again and again.
+_GC_THRESHOLDS = (50_000, 20, 100)
 
 
 @overload
@@ -25,5 +29,11 @@ def launch(target: Target = None, *, dry_run: bool = False, **options: Unpack[La
     """
     from orchestrator.launch import life, preparation
 
-    prepared = preparation.prepare(target, options, dry_run=dry_run)
-    return life.rehearse(prepared) if dry_run else life.live(prepared, options.get("observer") or Observer())
+    thresholds = gc.get_threshold()
+    gc.set_threshold(*_GC_THRESHOLDS)
+    try:
+        prepared = preparation.prepare(target, options, dry_run=dry_run)
+        return life.rehearse(prepared) if dry_run else life.live(prepared, options.get("observer") or Observer())
+    finally:
+        if thresholds != _GC_THRESHOLDS:  # else a run on another thread set them, and restores them
+            gc.set_threshold(*thresholds)

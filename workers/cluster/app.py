@@ -3,10 +3,13 @@
 import os
 from collections.abc import Sequence
 
+import msgspec
 from celery import Celery
-from kombu import Queue
+from kombu import Queue, serialization
 
 from workers.cluster import connections, keys
+
+_FAST_JSON = "fanfold-json"  # plain JSON to whoever reads it
 
 
 def make_app(url: str, project_id: str, queues: Sequence[str] = ("default",)) -> Celery:
@@ -14,6 +17,7 @@ def make_app(url: str, project_id: str, queues: Sequence[str] = ("default",)) ->
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
     lanes = keys.lanes(project_id, queues, for_processes=False)
+    serialization.register(_FAST_JSON, msgspec.json.Encoder(enc_hook=str).encode, None, "application/json")
     app = Celery("fanfold", broker=url, fixups=[])
     app.conf.update(
         broker_transport="workers.cluster.transport:Transport",
@@ -22,6 +26,7 @@ def make_app(url: str, project_id: str, queues: Sequence[str] = ("default",)) ->
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
+        event_serializer=_FAST_JSON,
         task_queues=[Queue(name) for name in lanes],
         task_default_queue=lanes[0],
         task_acks_late=True,

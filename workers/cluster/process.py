@@ -26,9 +26,15 @@ from workers.cluster.pool import AsyncioPool
 from workers.worker import Worker, allow_many_connections, logger, new_worker_id
 
 BLIND_REMEDY = "Start it in the run's project, on the shared filesystem, or name that folder with --project."
+_EVENTS_IN_A_MESSAGE = 512  # Celery's 24 would cost a round trip for every eight calls
 
 
 class PromptConsumer(Consumer):
+    def create_task_handler(self) -> Any:
+        """Called on each connection, which has a new dispatcher. Every turn of Celery's loop still flushes it."""
+        self.event_dispatcher.buffer_limit = _EVENTS_IN_A_MESSAGE
+        return super().create_task_handler()
+
     def ensure_connected(self, connection: Any) -> Any:
         """Celery's own wait grows to 30 s, for which a run would stand still after Redis is back."""
         return connection.ensure_connection(
@@ -95,6 +101,7 @@ class WorkerProcess:
             quiet=True,
         )
         gc.freeze()
+        gc.set_threshold(20_000, 20, 100)  # above what the calls in flight hold, so most end unvisited
         self._celery.start()
         self._pulse.stop()
         os._exit(self._celery.exitcode or 0)  # threads that wait on a provider must not hold the exit

@@ -2,17 +2,15 @@
 
 import random
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-import kombu
 import msgspec
 import redis
-from kombu.exceptions import KombuError
 
 from evidence.records import Reference
 from workers.cluster import connections, keys
-from workers.cluster.transport import Transport
 
 _NO_CANVAS = {"callbacks": None, "errbacks": None, "chain": None, "chord": None}
 _LABEL_CHARACTERS = 80
@@ -32,7 +30,6 @@ class _Message(msgspec.Struct):
 
 class Sender:
     def __init__(self, url: str, project_id: str, run_id: str) -> None:
-        self._url = url
         self._run_id = run_id
         self._project_id = project_id
         self._lane: int | None = None
@@ -42,34 +39,44 @@ class Sender:
         self._client = connections.connect(url)
         self._offer = self._client.register_script(keys.OFFER)
         self._take = self._client.register_script(keys.TAKE)
-        self._producer: kombu.Producer | None = None
 
     @contextmanager
     def _trying(self) -> Iterator[None]:
         try:
             yield
-        except (redis.RedisError, KombuError, OSError) as error:
-            self._drop_producer()
+        except (redis.RedisError, OSError) as error:
             raise BrokerAway(str(error)) from None
 
     def publish(self, executions: Sequence[tuple[Reference, tuple[str, str, bool]]]) -> None:
         """As tasks of Celery's protocol 2. With each reference come its label, its queue, and if it needs a process."""
         with self._trying():
-            self._offer(self._tickets, [reference.execution for reference, _ in executions])
-            producer = self._producer or self._open_producer()
             lane = self._choose_lane() if self._lane is None else self._lane
-            with producer.batch():
-                for reference, (label, name, needs_process) in executions:
-                    queue = keys.queue(self._project_id, name, lane, for_processes=needs_process)
-                    self._queues.add(queue)
-                    shown = f"(run={self._run_id!r}, label={label[:_LABEL_CHARACTERS]!r})"
-                    producer.publish(
-                        msgspec.json.encode((reference, {}, _NO_CANVAS)),
-                        routing_key=queue,
-                        content_type="application/json",
-                        content_encoding="utf-8",
-                        headers={"task": keys.TASK, "id": reference.execution, "argsrepr": shown, "kwargsrepr": "{}"},
-                    )
+            messages = defaultdict(list)
+            for reference, (label, name, needs_process) in executions:
+                queue = keys.queue(self._project_id, name, lane, for_processes=needs_process)
+                messages[queue].append(self._message(reference, label, queue))
+            self._queues.update(messages)
+            self._offer(self._tickets, [reference.execution for reference, _ in executions])
+            for queue, its_messages in messages.items():
+                self._client.lpush(queue, *its_messages)
+
+    def _message(self, reference: Reference, label: str, queue: str) -> bytes:
+        """In kombu's envelope. Its Producer would cost a quarter of the run's CPU, and a Redis command for each."""
+        shown = f"(run={self._run_id!r}, label={label[:_LABEL_CHARACTERS]!r})"
+        delivery = {"exchange": "", "routing_key": queue}
+        return msgspec.json.encode(
+            {
+                "body": msgspec.json.encode((reference, {}, _NO_CANVAS)),  # msgspec writes bytes as base64
+                "content-type": "application/json",
+                "content-encoding": "utf-8",
+                "headers": {"task": keys.TASK, "id": reference.execution, "argsrepr": shown, "kwargsrepr": "{}"},
+                "properties": {
+                    "body_encoding": "base64",
+                    "delivery_tag": reference.execution,
+                    "delivery_info": delivery,
+                },
+            }
+        )
 
     def renew_tickets(self) -> None:
         with self._trying():
@@ -129,7 +136,6 @@ class Sender:
                 self._client.delete(keys.lane_owner(self._project_id, self._lane))
 
     def close(self) -> None:
-        self._drop_producer()
         self._client.close()
 
     def _choose_lane(self) -> int:
@@ -140,19 +146,3 @@ class Sender:
         )
         self._lane = next(free, random.randrange(keys.LANES))
         return self._lane
-
-    def _open_producer(self) -> kombu.Producer:
-        connection = kombu.Connection(
-            self._url,
-            transport=Transport,
-            transport_options={**connections.TRANSPORT_OPTIONS, "max_retries": 0},
-            ssl=connections.tls_options(self._url),
-        )
-        self._producer = kombu.Producer(connection.channel(), auto_declare=False)
-        return self._producer
-
-    def _drop_producer(self) -> None:
-        producer, self._producer = self._producer, None
-        if producer:
-            with suppress(redis.RedisError, KombuError, OSError):
-                producer.channel.close()
