@@ -2,22 +2,23 @@
 
 import asyncio
 import json
+from itertools import chain, repeat
 
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ContentFilterError, ModelAPIError, OutputTokenLimitExceeded
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
-from pydantic_ai.tools import ToolDefinition
 
 from evidence.estimates import FRAME_TOKENS, PREAMBLE_TOKENS, most_tokens
 from evidence.records import AgentWork, Trouble, Usage
 from workers.agents import answers
 from workers.agents.providers import Client, may_be_billed, status_of, trouble_of
 from workers.context import Context, Failed
-from workers.tools.tool import Tool, use_tools
+from workers.tools.tool import Scope, Tool, use_tools
 
 _CUT_OFF = "The answer was cut off at the token limit. Raise the model's max_output_tokens, or ask for less."
+_NOT_RUN = "Error: a tool was unavailable, so this one didn't run. You may ask for it again."
 
 
 class BuiltinAgent:
@@ -26,16 +27,13 @@ class BuiltinAgent:
         self._client = client
         self._tools = {tool.name: tool for tool in tools}
         self._context = context
-        self._definitions = [
-            ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=tool.schema)
-            for tool in tools
-        ]
+        self._scope = Scope(context)
+        self._definitions = [tool.definition for tool in tools]
         # Many servers hold every reply to a schema that they are sent, which leaves no way to call a tool.
         self._schema = answers.schema_of(work) if client.takes_schemas and not tools else None
         self._messages: list[ai.ModelMessage] = []
-        extras = [f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in tools]
-        extras += [json.dumps(self._schema)] if self._schema else []
-        self._most_input = sum(map(most_tokens, extras)) + (PREAMBLE_TOKENS if tools else 0)
+        self._most_input = sum(tool.most_tokens for tool in tools) + (PREAMBLE_TOKENS if tools else 0)
+        self._most_input += most_tokens(json.dumps(self._schema)) if self._schema else 0
         if before := context.request.continues:
             self._messages = ai.ModelMessagesTypeAdapter.validate_json(before.state)
             self._most_input += most_tokens(before.state)
@@ -78,11 +76,14 @@ class BuiltinAgent:
         self._most_input += max(used.output_tokens, most_tokens(said)) + FRAME_TOKENS * len(response.parts)
 
     async def _use_tools(self, calls: list[ai.ToolCallPart]) -> None:
-        wanted = [(call.tool_name, call.args_as_json_str()) for call in calls]
-        results = await use_tools(self._tools, wanted, self._context)
-        self._say(
-            [ai.ToolReturnPart(c.tool_name, text, c.tool_call_id) for c, text in zip(calls, results, strict=True)]
-        )
+        wanted = [(c.tool_name, c.args if isinstance(c.args, str) else c.args_as_json_str()) for c in calls]
+        results: list[str] = []
+        try:
+            await use_tools(self._tools, wanted, self._scope, results)
+        finally:
+            if results:  # also after a failure, or a conversation that goes on would run them again
+                answered = zip(calls, chain(results, repeat(_NOT_RUN)), strict=False)
+                self._say([ai.ToolReturnPart(call.tool_name, text, call.tool_call_id) for call, text in answered])
 
     async def _next_response(self) -> ai.ModelResponse:
         trouble: Trouble | None = None

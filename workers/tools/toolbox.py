@@ -1,11 +1,33 @@
 """Which tools a call gets."""
 
-from evidence.records import AgentWork
-from workers.context import Context, Failed
+import asyncio
+import importlib
+from functools import cache
+
+from evidence.records import AgentWork, Tools
+from workers.context import Context
 from workers.tools.tool import Tool
 
 
 async def tools_for(work: AgentWork, context: Context) -> list[Tool]:
-    if work.tools != "none" or work.mcp:
-        raise Failed("tool-unavailable", "This worker has no tools.")
-    return []
+    if work.tools == "none" and not work.mcp:
+        return []
+    from workers.tools.paging import read_output
+
+    tools = list(_own(work.tools))
+    if work.mcp:
+        # The SDK takes about a second to import.
+        mcp_tools = await asyncio.to_thread(importlib.import_module, "workers.tools.mcp_tools")
+        tools += await mcp_tools.tools_of(work.mcp, context)
+    return [*tools, read_output] if work.mcp or work.tools == "all" else tools
+
+
+@cache
+def _own(level: Tools) -> tuple[Tool, ...]:
+    from workers.tools.editing import edit_file, write_file
+    from workers.tools.reading import list_files, read_file, search_files
+    from workers.tools.shell import shell
+
+    read = (read_file, list_files, search_files)
+    write = (*read, write_file, edit_file)
+    return {"none": (), "read": read, "write": write, "all": (*write, shell)}[level]
