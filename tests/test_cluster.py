@@ -147,7 +147,9 @@ def test_revoking_in_flower_ends_that_call_running_or_queued(fanfold, server, br
     flower = Flower(fanfold, broker)
     running = fanfold.start(*RUN, "--broker", broker.url)
     until(lambda: server.in_flight == 2 and len(flower.tasks("STARTED")) == 2)
-    until(lambda: [len(w.get("active", ())) for w in json.loads(flower.get("/api/workers?refresh=1")).values()] == [2])
+    until(lambda: json.loads(flower.get("/api/workers?refresh=1")))
+    inspected = f"/api/workers?refresh=1&workername={next(iter(flower.tasks('STARTED').values()))['worker']}"
+    until(lambda: [len(worker.get("active", ())) for worker in json.loads(flower.get(inspected)).values()] == [2])
     run_id = fanfold.status()["run_id"]
     for number in (3, 1):
         flower.get(f"/api/task/revoke/{run_id}.{number}?terminate=true", b"")
