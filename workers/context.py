@@ -3,9 +3,10 @@
 import asyncio
 import math
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from evidence.records import NO_RETRIES, Cause, Conversation, Reply, Request, Topic, Trouble, Turn, Usage
 from evidence.redaction import Redactor, environment_without_keys
@@ -46,6 +47,9 @@ class Reporter(Protocol):
     def transcribe(self, role: str, text: str) -> None: ...
 
 
+StandIn = Callable[["Context"], Awaitable[Any]]  # answers a test's calls, in place of every model and program
+
+
 @dataclass(slots=True)
 class Context:
     request: Request
@@ -54,6 +58,7 @@ class Context:
     reporter: Reporter
     redactor: Redactor
     clients: Clients
+    stand_in: StandIn | None = None
     # Back ends keep these current, so that a call that is cut off still reports them.
     usage: Usage = field(default_factory=Usage)
     assumed: Usage | None = None

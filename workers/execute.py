@@ -56,6 +56,8 @@ async def _answer_within(seconds: float, context: Context) -> Any:
 
 
 async def _answer(context: Context) -> Any:
+    if context.stand_in:
+        return await context.stand_in(context)
     work = context.request.work
     if isinstance(work, CommandWork):
         return await run_command(work, context)

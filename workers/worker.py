@@ -20,7 +20,7 @@ from evidence.project import Project
 from evidence.records import CallOutcome, Finished, NotRun, Request, Started
 from evidence.redaction import Redactor
 from workers.agents.clients import Clients
-from workers.context import Context, NoPermit
+from workers.context import Context, NoPermit, StandIn
 from workers.execute import execute
 from workers.job import Desk, Job
 from workers.link import Link
@@ -56,6 +56,7 @@ class Worker:
         on_fault: Callable[[Unwritable], None],
         on_blind: Callable[[str], None],
         broker: str | None = None,
+        stand_in: StandIn | None = None,
     ) -> None:
         self.name = name
         self._project = project
@@ -63,6 +64,7 @@ class Worker:
         self._on_fault = on_fault
         self._on_blind = on_blind
         self._broker = broker
+        self._stand_in = stand_in
         self._loop = asyncio.get_running_loop()
         self._clients = Clients()
         self._redactors: dict[tuple[str, ...], Redactor] = {}
@@ -147,8 +149,9 @@ class Worker:
         redactor = self._redactors.get(request.key_variables)
         if redactor is None:
             redactor = self._redactors[request.key_variables] = Redactor(request.key_variables, self._broker)
+        context = Context(request, self._project.root, self.name, job, redactor, self._clients, self._stand_in)
         try:
-            outcome = await execute(Context(request, self._project.root, self.name, job, redactor, self._clients))
+            outcome = await execute(context)
         except NoPermit:
             return self._end(job, None)
         return self._end(job, outcome)

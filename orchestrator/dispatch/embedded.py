@@ -10,6 +10,7 @@ from evidence.project import Project
 from evidence.pulse import Pulse
 from evidence.records import Reference
 from orchestrator.engine.dispatcher import Route
+from workers.context import StandIn
 from workers.job import Job
 from workers.link import MemoryLink
 from workers.worker import Worker, allow_many_connections, new_worker_id
@@ -17,11 +18,17 @@ from workers.worker import Worker, allow_many_connections, new_worker_id
 
 class EmbeddedDispatcher:
     def __init__(
-        self, project: Project, run_id: str, process_slots: int, on_fault: Callable[[FanfoldError], None]
+        self,
+        project: Project,
+        run_id: str,
+        process_slots: int,
+        on_fault: Callable[[FanfoldError], None],
+        stand_in: StandIn | None = None,
     ) -> None:
         self._project = project
         self._run_id = run_id
         self._on_fault = on_fault
+        self._stand_in = stand_in
         self._free_process_slots = process_slots
         self._awaiting_a_slot: deque[Reference] = deque()
 
@@ -30,7 +37,9 @@ class EmbeddedDispatcher:
         name = new_worker_id()
         self._link = MemoryLink(on_notice)
         self._pulse = Pulse(self._project.worker_heartbeat(name))
-        self._worker = Worker(self._project, name, self._link, on_fault=self._on_fault, on_blind=self._on_blind)
+        self._worker = Worker(
+            self._project, name, self._link, on_fault=self._on_fault, on_blind=self._on_blind, stand_in=self._stand_in
+        )
 
     def send(self, executions: list[tuple[Reference, Route]]) -> None:
         self._link.offer([reference.execution for reference, _ in executions])

@@ -132,7 +132,11 @@ class Keeper:
         from orchestrator.dispatch.embedded import EmbeddedDispatcher
 
         return EmbeddedDispatcher(
-            project, self._run.id, self._prepared.process_slots, lambda fault: self._ledger.on_fault(fault)
+            project,
+            self._run.id,
+            self._prepared.process_slots,
+            lambda fault: self._ledger.on_fault(fault),
+            self._prepared.given.get("stand_in"),
         )
 
     def _result(self, verdict: Verdict) -> Result:

@@ -140,5 +140,21 @@ class Models:
         )
 
 
+class StandInModels(Models):
+    """For a run whose calls a test answers: any model, role or MCP server will do, and none needs a key."""
+
+    def is_assigned(self, role: str) -> bool:
+        return True
+
+    def mcp_server(self, name: str) -> McpServer:
+        return super().mcp_server(name) if name in self._settings.mcp else McpServer(name)
+
+    def _chosen(self, name: str | None) -> str | None:
+        return "echo"
+
+    def _look_up(self, name: str) -> Model:
+        return Model("echo", "0")
+
+
 def _model(declared: ModelSettings) -> Model:
     return Model(**msgspec.structs.asdict(declared))

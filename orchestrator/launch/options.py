@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -79,3 +79,4 @@ class LaunchOptions(TypedDict, total=False):
     max_tool_calls: int | None
     retries: int | None
     observer: Observer | None
+    stand_in: Callable[[Any], Awaitable[Any]] | None  # for orchestrator.testing: it answers every call, embedded

@@ -42,6 +42,8 @@ def choose_place(project: Project, settings: Settings, options: LaunchOptions, w
         raise Refused("bad-option", "Give only one of --workers, --broker and --embedded.")
     if options.get("broker") == "":
         raise Refused("bad-broker", "--broker is empty. Give a URL like redis://:PASSWORD@HOST:6379/0.")
+    if options.get("stand_in"):
+        return Place()
     if options.get("embedded") or options.get("workers"):
         return Place(workers=options.get("workers"))
     broker = configured_broker(project, settings, options.get("broker"))

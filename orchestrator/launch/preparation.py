@@ -18,7 +18,7 @@ from orchestrator.authoring import catalog, loader
 from orchestrator.authoring.model_use import models_named
 from orchestrator.launch.items import read_items
 from orchestrator.launch.limits import with_defaults, with_given
-from orchestrator.launch.models import Models
+from orchestrator.launch.models import Models, StandInModels
 from orchestrator.launch.options import (
     DEFAULT_CONCURRENCY,
     DEFAULT_PROCESS_SLOTS,
@@ -82,7 +82,9 @@ def prepare(
     caps, limits = with_given(restored.caps, given), with_given(restored.limits, given)
     # A default that came from a settings file isn't restored, so that an edit to that file is noticed.
     named_model = given.get("model") or os.environ.get("FANFOLD_MODEL") or restored.model
-    models = Models(settings, project.root, caps, named_model, before.model if before else None)
+    models = (StandInModels if given.get("stand_in") else Models)(
+        settings, project.root, caps, named_model, before.model if before else None
+    )
     concurrency = given.get("concurrency") or restored.concurrency
     place = Place() if dry_run else choose_place(project, settings, given, restored.workers)
     used = models_named(loaded.sources.values())

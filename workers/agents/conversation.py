@@ -11,10 +11,10 @@ from workers.agents.backends import Backend
 from workers.context import Context, CutOff, Failed, NoPermit, Suspended
 
 
-async def converse(work: AgentWork, context: Context) -> Any:
+async def converse(work: AgentWork, context: Context, backend: Backend | None = None) -> Any:
     context.progress()
     before = context.request.continues
-    backend = await backends.begin(work, context)
+    backend = backend or await backends.begin(work, context)
     try:
         value = await _answer(work, backend, before.note if before else work.prompt, context)
         if work.writes:
