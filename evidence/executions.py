@@ -34,6 +34,13 @@ class Execution:
         return [worker for worker, count in self.starts.items() if count > 0 and self.permit in (None, worker)]
 
     @property
+    def changed_nothing(self) -> bool:
+        """So far, as its worker reports it."""
+        if self.outcome is not None:
+            return not self.outcome.effect
+        return self.permit is None or self.starts.get(self.permit) == 0
+
+    @property
     def uncertain(self) -> bool:
         """It may have changed something, has not succeeded, and isn't safe to repeat."""
         if self.permit is None or self.call.idempotent:

@@ -45,6 +45,18 @@ class Hold:
 _NEW = Fresh("no answer is recorded")
 
 
+def _harmless_executions(past: Past) -> set[str]:
+    """Those known to have changed nothing, though they may have had a permit: a mistyped program, say."""
+    harmless = {e.id for e in past.executions.values() if e.changed_nothing}
+    for record in past.records:
+        if isinstance(record, Settled):
+            if record.call.causes and not record.outcome.effect and record.outcome.cause != "worker-lost":
+                harmless.add(record.execution)
+        elif isinstance(record, Abandoned) and not record.worker_lost:
+            harmless.add(record.execution)
+    return harmless
+
+
 class Replay:
     """Knows the lineage as it stood when this run began. A run meets each call once, so it needs no more."""
 
@@ -57,7 +69,9 @@ class Replay:
         self._newest: dict[str, Settled] = {}  # by call id
         self._answer_at: dict[str, Settled] = {}  # by place
         self._unconfirmed_at: dict[str, Settled] = {}  # by place
-        self._last_effect_at: dict[str, str] = {}  # a call id, by place and by point
+        # By place and by point: the last call to have an effect there, and those that were recorded there after it.
+        self._since_last_effect_at: dict[str, set[str]] = {}
+        self._harmless = _harmless_executions(past)
         self._tried_as: dict[str, set[str]] = defaultdict(set)  # ids of calls that see the world, by request
         self._met: set[str] = set()
         self._to_retry: set[str] = set()  # executions
@@ -74,7 +88,8 @@ class Replay:
                 self._add_settled(record, retry)
             case Permit(call=call):
                 self._newest.pop(call.id, None)
-                self._mark_effect(call)
+                if record.execution not in self._harmless:
+                    self._mark_effect(call)
             case Abandoned(call=call):
                 if record.worker_lost:
                     self.losses.setdefault(call.id, []).append(record.execution)
@@ -104,7 +119,11 @@ class Replay:
             self._answer_at[call.place] = record
         elif retry or cause == "cancelled" or record.origin == "adopted":
             self._to_retry.add(record.execution)
-        if record.origin == "kept" and call.causes:
+        if call.causes and not record.outcome.effect:
+            for where in (call.place, call.causes.point):
+                if where in self._since_last_effect_at:
+                    self._since_last_effect_at[where].add(call.id)
+        elif call.causes and record.origin == "kept":
             self._tried_as[call.causes.request] -= {
                 other for other in self._tried_as[call.causes.request] if self._answers_as(other, record)
             }
@@ -115,7 +134,8 @@ class Replay:
 
     def _mark_effect(self, call: Call) -> None:
         assert call.causes
-        self._last_effect_at[call.place] = self._last_effect_at[call.causes.point] = call.id
+        for where in (call.place, call.causes.point):
+            self._since_last_effect_at[where] = {call.id}
         self._tried_as[call.causes.request].add(call.id)
 
     def has_answer(self, call_id: str) -> bool:
@@ -178,7 +198,7 @@ class Replay:
         return record
 
     def _displaced(self, call: Call, where: str) -> bool:
-        return self._last_effect_at.get(where, call.id) != call.id
+        return call.id not in self._since_last_effect_at.get(where, (call.id,))
 
     def _unrecorded(self, call: Call) -> Fresh:
         if self._fresh and any(invalidation.covers(call) for invalidation in self._fresh):
