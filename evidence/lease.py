@@ -1,11 +1,12 @@
 """One owner for a workspace.
 
-Each owner creates the next generation's file, which only one can do. It then removes its predecessors' heartbeat
-files. An owner holds the lease for as long as its own heartbeat file exists.
+Each owner creates the next generation's file, which only one can do. It then removes the heartbeat files of its
+predecessors and rivals. An owner holds the lease for as long as its own heartbeat file exists.
 """
 
 import hashlib
 import os
+import secrets
 import socket
 import time
 from collections.abc import Callable
@@ -46,13 +47,14 @@ def acquire(
         for heartbeat in folder.glob(f"{newest}-*.beat"):
             _outwait(heartbeat, workspace, force, say)
         generation = newest + 1
-        pulse = Pulse(folder / f"{generation}-{holder}.beat")
+        # A holder may come twice, as reconcile does, and find the file of its own earlier try.
+        pulse = Pulse(folder / f"{generation}-{holder}.{secrets.token_hex(3)}.beat")
         owner = {"generation": generation, "run_id": holder, "workspace": workspace}
         description = msgspec.json.encode({**owner, "host": socket.gethostname(), "pid": os.getpid()}) + b"\n"
         try:
             write_whole(folder / f"generation-{generation}.json", description, exclusive=True)
             for heartbeat in folder.glob("*.beat"):
-                if int(heartbeat.name.partition("-")[0]) < generation:
+                if heartbeat != pulse.path and int(heartbeat.name.partition("-")[0]) <= generation:
                     heartbeat.unlink(missing_ok=True)
             write_whole(folder / "lease.json", description)
         except BaseException as error:
@@ -64,7 +66,7 @@ def acquire(
 
 
 def _outwait(heartbeat: Path, workspace: str, force: bool, say: Callable[[str], None]) -> None:
-    owner = heartbeat.stem.partition("-")[2]
+    owner = heartbeat.name.partition("-")[2].partition(".")[0]
     watch = Watch(heartbeat)
     announced = False
     while True:
