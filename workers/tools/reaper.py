@@ -1,7 +1,8 @@
 """Ends process trees: a call's when it is cut off, and all of a worker's when the worker dies.
 
 Each program gets a mark in its environment, which its descendants inherit even when they leave its session.
-Run as a script, this file waits for its parent to die, then ends everything that carries the parent's mark.
+Run as a script, this file waits for its parent to die, then ends everything that carries the parent's mark. A program
+may drop its environment, so the parent also tells the script which ones are running.
 """
 
 import asyncio
@@ -23,26 +24,40 @@ _waiting: dict[asyncio.AbstractEventLoop, tuple[list[str], list[int], asyncio.Fu
 
 
 @cache
-def mark_of_this_process() -> str:
+def _watcher() -> tuple[str, subprocess.Popen[bytes]]:
     mark = f"{secrets.token_hex(8)}-"
     watcher = subprocess.Popen(
         [sys.executable, "-P", __file__, mark],
+        bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
     atexit.register(watcher.communicate)
-    return mark
+    return mark, watcher
+
+
+def mark_of_this_process() -> str:
+    return _watcher()[0]
+
+
+def _tell_watcher(line: bytes) -> None:
+    pipe = _watcher()[1].stdin
+    assert pipe
+    with suppress(OSError, ValueError):  # it is gone, or this process is exiting
+        pipe.write(line)
 
 
 def exit_of(process: subprocess.Popen[bytes]) -> asyncio.Future[int]:
     """asyncio's own child watchers are tied to one loop, or to the main thread."""
     loop = asyncio.get_running_loop()
     exited: asyncio.Future[int] = loop.create_future()
+    _tell_watcher(b"+%d\n" % process.pid)
 
     def wait() -> None:
         code = process.wait()
+        _tell_watcher(b"-%d\n" % process.pid)
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(exited.set_result, code)
 
@@ -92,6 +107,12 @@ def end_marked(marks: tuple[str, ...], leaders: list[int]) -> None:
             os.kill(pid, signal.SIGKILL)
 
 
+def _outlive_parent(mark: str) -> None:
+    running: set[int] = set()
+    for line in sys.stdin.buffer:
+        (running.add if line.startswith(b"+") else running.discard)(int(line[1:]))
+    end_marked((mark,), list(running))
+
+
 if __name__ == "__main__":
-    sys.stdin.buffer.read()
-    end_marked((sys.argv[1],), [])
+    _outlive_parent(sys.argv[1])
