@@ -13,9 +13,21 @@ from evidence.documents import Predecessor
 from evidence.errors import Damaged
 from evidence.items import ItemRecord
 from evidence.journal import CallEnded, JournalRecord
-from evidence.lineage import Past, bounds_of, decisions, read_past
+from evidence.lineage import Past, decisions, read_past
 from evidence.logs import read_log
-from evidence.records import Abandoned, Finished, Order, ReplayRecord, Request, Settled, WorkerRecord
+from evidence.records import (
+    Abandoned,
+    Asked,
+    Finished,
+    Order,
+    Permit,
+    ReplayRecord,
+    Reply,
+    Request,
+    RequestHead,
+    Settled,
+    WorkerRecord,
+)
 from evidence.run_folder import RunFolder
 
 
@@ -64,6 +76,31 @@ def _unreadable(run: RunFolder) -> Iterator[str]:
             yield f"{path}: it is missing, or is not the source that ran"
 
 
+def lost_permits(past: Past) -> Iterator[Damaged]:
+    """A log that lost whole lines at its end looks sound. Without its permit, an effect would be sent again."""
+    unpermitted = [e for e in past.executions.values() if e.call.causes and e.starts and not (e.permit or e.outcome)]
+    for run in {execution.run.id: execution.run for execution in unpermitted}.values():
+        suspects = {execution.id for execution in unpermitted}
+        asks = {
+            (path.stem, record.ask): record.execution
+            for path in run.worker_logs()
+            for record in read_log(path, WorkerRecord)
+            if isinstance(record, Asked) and record.execution in suspects and getattr(record, "about", None) is None
+        }
+        granted = {
+            asks[order.worker, order.ask]: line
+            for line, order in enumerate(read_log(run.orders, Order), 1)
+            if isinstance(order, Reply) and order.granted and (order.worker, order.ask) in asks
+        }
+        # Read last, since a run that is going on records a permit before it grants it.
+        for record in read_log(run.replay, ReplayRecord) if granted else ():
+            if isinstance(record, Permit):
+                granted.pop(record.execution, None)
+        for execution, line in granted.items():
+            problem = f"it has lost the permit of execution {execution}, which is granted at {run.orders}:{line}"
+            yield Damaged(run.replay, problem)
+
+
 class _Audit:
     """Each file is whole. Do they agree?"""
 
@@ -76,19 +113,30 @@ class _Audit:
     def problems(self) -> Iterator[str]:
         runs = self._past.runs
         for run in runs:
-            for path in run.worker_logs():
-                finished = (record for record in read_log(path, WorkerRecord) if isinstance(record, Finished))
-                self._reported.update((record.execution, _fingerprint(record.outcome.value)) for record in finished)
-        for run, bound in zip(runs, bounds_of(runs), strict=True):
-            self._requested.update(
-                (r.execution, "open") for r in read_log(run.requests, Request, bound.requests_length)
-            )
+            yield from self._read_workers(run)
+        yield from (damage.finding for damage in lost_permits(self._past))
+        # These bounds were taken before the workers' logs were read, so a run that is going on can't be ahead of them.
+        for run, bound in zip(runs, self._past.bounds, strict=True):
+            heads = read_log(run.requests, RequestHead, bound.requests_length)
+            self._requested.update((head.execution, "open") for head in heads)
             yield from self._check_decisions(run, bound)
             yield from self._check_ending(run, bound)
         for execution in self._past.executions.values():
             if execution.outcome and not execution.uncertain and execution.state != "abandoned":
                 self._requested[execution.id] = "finished, for a resume to adopt"
         self._accounts.update(self._requested.values())
+
+    def _read_workers(self, run: RunFolder) -> Iterator[str]:
+        taken: dict[str, tuple[Path, int]] = {}
+        for path in run.worker_logs():
+            for line, record in enumerate(read_log(path, WorkerRecord), 1):
+                taken.setdefault(record.execution, (path, line))
+                if isinstance(record, Finished):
+                    self._reported.add((record.execution, _fingerprint(record.outcome.value)))
+        for head in read_log(run.requests, RequestHead):
+            taken.pop(head.execution, None)
+        for execution, (path, line) in taken.items():
+            yield f"{path}:{line}: {run.requests.name} has no request for execution {execution}"
 
     def _check_decisions(self, run: RunFolder, bound: Predecessor) -> Iterator[str]:
         for line, record in enumerate(decisions(run, bound), 1):

@@ -9,6 +9,7 @@ from evidence.lineage import Past, read_past
 from evidence.records import Call, Invalidated
 from evidence.redaction import Redactor
 from evidence.unconfirmed import is_running, reconcile_advice
+from evidence.verify import lost_permits
 from orchestrator.engine.branch import shown_key
 from orchestrator.engine.conductor import Brief
 from orchestrator.engine.items import Items
@@ -24,6 +25,8 @@ def make_brief(prepared: Prepared, *, dry_run: bool) -> Brief:
     if prepared.resumes is None:
         return brief
     past = brief.past = read_past(prepared.resumes)
+    for damage in lost_permits(past):
+        raise damage
     fresh, keep = (_listed(prepared.given.get(name, ())) for name in ("fresh", "keep"))  # type: ignore[arg-type]
     if fresh or keep:
         calls = [call for record in past.records if (call := getattr(record, "call", None))]
@@ -93,35 +96,48 @@ def _refuse_moving_unconfirmed(prepared: Prepared, brief: Brief) -> None:
         )
 
 
+def _outdated_models(prepared: Prepared, past: Past) -> set[tuple[str, str]]:
+    """Each name with a digest that it no longer has.
+
+    A run that didn't complete may not have reached every answer of the model before it, so earlier launches count too.
+    """
+    now = prepared.models.digests()
+    outdated = set()
+    for run in reversed(past.runs):
+        outdated |= {(name, digest) for name, digest in run.launch.models.items() if now.get(name, digest) != digest}
+        if prepared.restorable.model not in (None, run.launch.model):
+            outdated.discard(("", run.launch.models.get("", "")))  # the user named another default, and knows
+        if (result := run.result()) and result.status == "completed":
+            break
+    return outdated
+
+
 def _refuse_paying_for_settings(prepared: Prepared, brief: Brief) -> None:
     last = brief.past.runs[-1]
-    changed = _changed_models(prepared, brief.past)
-    if prepared.restorable.model not in (None, last.launch.model):
-        changed.pop("", None)  # the user named another default, and knows
-    if not changed:
+    outdated = _outdated_models(prepared, brief.past)
+    if not outdated:
         return
     recorded = [record.call for record in brief.replay().answers()]
     recorded += [e.call for e in brief.past.executions.values() if e.outcome and not e.outcome.cause]
-    affected = [
-        (call, call.model[1] == changed[call.model[0]]) for call in recorded if call.model and call.model[0] in changed
-    ]
-    still_answered = {call.place for call, fits in affected if fits}
+    current = prepared.models.digests().items()
+    still_answered = {call.place for call in recorded if call.model in current}
     lost = {
         call.place: call.label
-        for call, _ in affected
-        if call.place not in still_answered
+        for call in recorded
+        if call.model in outdated
+        and call.place not in still_answered
         and call.label not in brief.keep
         and not any(invalidation.covers(call) for invalidation in brief.fresh)
     }
     if lost:
-        names = ", ".join(sorted({name or str(prepared.models.default) for name in changed}))
+        names = ", ".join(sorted({name or str(prepared.models.default) for name, _ in outdated}))
         keep, fresh = (
             " ".join(f"{flag} {shlex.quote(label)}" for label in Counter(lost.values()))
             for flag in ("--keep", "--fresh")
         )
         raise Refused(
             "settings-changed",
-            f"The settings now give another model for {names}, so this resume would pay again for {len(lost)} "
+            f"The settings now give another model for {names}, so this resume would pay again for {len(lost):,} "
             f"recorded answer(s). Undo the edit, or choose:\n"
             f"To keep those answers: fanfold run --resume {last.id} {keep}\n"
             f"To ask the new model: fanfold run --resume {last.id} {fresh}",
