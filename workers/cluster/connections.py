@@ -1,5 +1,6 @@
 """How every process connects to the broker."""
 
+import socket
 import ssl
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,12 +14,18 @@ from evidence.redaction import without_password
 
 TIMEOUT_SECONDS = 3.0
 
+# A worker waits on sockets that it doesn't write to. If the broker's host vanishes, closing nothing, only these
+# probes tell it so, and the system's own first one comes after two hours. macOS calls TCP_KEEPIDLE TCP_KEEPALIVE.
+_PROBES = {"TCP_KEEPIDLE": 10, "TCP_KEEPALIVE": 10, "TCP_KEEPINTVL": 3, "TCP_KEEPCNT": 3}
+_KEEPALIVE = {getattr(socket, name): value for name, value in _PROBES.items() if hasattr(socket, name)}
+
 # RESP2 needs no handshake, and is what kombu speaks.
 CLIENT_OPTIONS: dict[str, Any] = {
     "protocol": 2,
     "socket_timeout": TIMEOUT_SECONDS,
     "socket_connect_timeout": TIMEOUT_SECONDS,
     "socket_keepalive": True,
+    "socket_keepalive_options": _KEEPALIVE,
 }
 
 TRANSPORT_OPTIONS = {
@@ -27,6 +34,7 @@ TRANSPORT_OPTIONS = {
     "socket_timeout": TIMEOUT_SECONDS,
     "socket_connect_timeout": TIMEOUT_SECONDS,
     "socket_keepalive": True,
+    "socket_keepalive_options": _KEEPALIVE,
 }
 
 
