@@ -21,6 +21,7 @@ from evidence.pulse import BEAT_SECONDS, Pulse, Watch
 
 SILENCE_SECONDS = 20.0
 FORCED_SILENCE_SECONDS = 4 * BEAT_SECONDS
+_PARTING_SECONDS = 20.0
 
 
 class Lease:
@@ -45,7 +46,7 @@ def acquire(
     while True:
         newest = max((int(path.stem.partition("-")[2]) for path in folder.glob("generation-*.json")), default=0)
         for heartbeat in folder.glob(f"{newest}-*.beat"):
-            _outwait(heartbeat, workspace, force, say)
+            _outwait(project, heartbeat, workspace, force, say)
         generation = newest + 1
         # A holder may come twice, as reconcile does, and find the file of its own earlier try.
         pulse = Pulse(folder / f"{generation}-{holder}.{secrets.token_hex(3)}.beat")
@@ -65,16 +66,20 @@ def acquire(
         return Lease(pulse, generation)
 
 
-def _outwait(heartbeat: Path, workspace: str, force: bool, say: Callable[[str], None]) -> None:
+def _outwait(project: Project, heartbeat: Path, workspace: str, force: bool, say: Callable[[str], None]) -> None:
     owner = heartbeat.name.partition("-")[2].partition(".")[0]
     watch = Watch(heartbeat)
     announced = False
+    parting_until: float | None = None
     while True:
         silence = watch.silence(time.monotonic())
         patience = FORCED_SILENCE_SECONDS if force and not watch.process_exists else SILENCE_SECONDS
         if silence >= patience:
             return
-        if watch.has_beaten:
+        if watch.has_beaten and parting_until is None and _has_ended(project, owner):
+            parting_until = time.monotonic() + _PARTING_SECONDS
+            say(f"Run {owner} has ended. Waiting for it to let go of the workspace.")
+        if watch.has_beaten and (parting_until is None or time.monotonic() > parting_until):
             raise Refused(
                 "workspace-held",
                 f"The workspace {workspace} is held by run {owner}, which is alive. "
@@ -84,3 +89,8 @@ def _outwait(heartbeat: Path, workspace: str, force: bool, say: Callable[[str], 
             announced = True
             say(f"Run {owner} holds the workspace but is silent. Taking over after {patience:g} s of silence.")
         time.sleep(0.1)
+
+
+def _has_ended(project: Project, run_id: str) -> bool:
+    """A run writes its result, then ends its private workers, and only then lets go."""
+    return any(run.id == run_id and exists_now(run.result_path) for run in project.runs())
