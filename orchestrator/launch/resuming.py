@@ -119,7 +119,7 @@ def _refuse_paying_for_settings(prepared: Prepared, brief: Brief) -> None:
         return
     recorded = [record.call for record in brief.replay().answers()]
     recorded += [e.call for e in brief.past.executions.values() if e.outcome and not e.outcome.cause]
-    current = prepared.models.digests().items()
+    current = set(prepared.models.digests().items())
     still_answered = {call.place for call in recorded if call.model in current}
     lost = {
         call.place: call.label

@@ -131,9 +131,12 @@ def test_an_owner_that_has_written_its_result_is_waited_for(fanfold):
 
 
 def test_a_reconcile_that_died_while_it_took_the_lease_blocks_no_other(fanfold):
-    with_effects(fanfold, 'await send("mail", timeout=0.1)')
+    with_effects(fanfold, 'await send("mail")')
     hold(fanfold, "mail")
-    run_id = fanfold("run", "flow.py", code=1).run_id
+    running = fanfold.start("run", "flow.py")
+    until(lambda: effects(fanfold))
+    running.kill()
+    run_id = running.wait().run_id
     next(fanfold.root.rglob("lease.json")).with_name(f"2-{run_id}-reconcile.beat").touch()
     fanfold("reconcile", "last", "--all", "--retry")
 

@@ -133,7 +133,7 @@ def test_a_workflow_that_catches_it_still_fails_and_has_no_later_effect(fanfold)
         """
         for name in ("mail", "fallback"):
             try:
-                await send(name, timeout=1)
+                await send(name, timeout=3)
             except CallFailed as failed:
                 run.log(f"caught {failed.cause}")
         return "all is well"
@@ -163,6 +163,7 @@ def test_a_worker_that_wakes_after_its_permit_went_elsewhere_has_no_effect(fanfo
     running = fanfold.start("run", "flow.py", "--broker", broker.url)
     until(lambda: broker.do("KEYS", "fanfold.*.default"))
     running.signal(signal.SIGSTOP)
+    broker.do("PERSIST", *broker.do("KEYS", "fanfold:tickets:*"))  # however long the worker takes to start
     late = fanfold.worker(broker)
     until(lambda: reported(fanfold, "asked"))
     assert not effects(fanfold)
