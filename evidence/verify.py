@@ -85,7 +85,7 @@ def lost_permits(past: Past) -> Iterator[Damaged]:
             (path.stem, record.ask): record.execution
             for path in run.worker_logs()
             for record in read_log(path, WorkerRecord)
-            if isinstance(record, Asked) and record.execution in suspects and getattr(record, "about", None) is None
+            if isinstance(record, Asked) and record.execution in suspects and record.about is None
         }
         granted = {
             asks[order.worker, order.ask]: line

@@ -8,6 +8,7 @@ from evidence.errors import Refused
 from evidence.lineage import Past, read_past
 from evidence.records import Call, Invalidated
 from evidence.redaction import Redactor
+from evidence.run_folder import RunFolder
 from evidence.unconfirmed import is_running, reconcile_advice
 from evidence.verify import lost_permits
 from orchestrator.engine.branch import shown_key
@@ -35,6 +36,7 @@ def make_brief(prepared: Prepared, *, dry_run: bool) -> Brief:
         brief.keep = [_known_label(label, "--keep", calls) for label in keep]
     now = (prepared.source_digests, prepared.items_digest, prepared.input)
     brief.edited = any((run.launch.sources, run.launch.items_sha256, run.launch.input) != now for run in past.runs)
+    brief.keep = sorted({*brief.keep, *_unfinished_keep(prepared, brief)})
     _refuse_moving_unconfirmed(prepared, brief)
     if not dry_run:
         _refuse_paying_for_settings(prepared, brief)
@@ -68,25 +70,34 @@ def _invalidation(text: str, calls: list[Call]) -> Invalidated:
     raise Refused("unknown-label", f"--fresh: no call of {label!r} has the key {key!r}. `fanfold calls` lists them.")
 
 
-def _changed_models(prepared: Prepared, past: Past) -> dict[str, str]:
-    """Names that meant another model at the last launch, with the digest that they have now."""
-    before, now = past.runs[-1].launch.models, prepared.models.digests()
-    return {name: digest for name, digest in now.items() if before.get(name, digest) != digest}
+def _changes(prepared: Prepared, brief: Brief) -> list[str]:
+    """How this resume differs from the last launch."""
+    last = brief.past.runs[-1].launch
+    differences = {
+        "the source": prepared.source_digests != last.sources,
+        "the items": prepared.items_digest != last.items_sha256,
+        "the input": prepared.input != last.input,
+        "a model": any(last.models.get(name, digest) != digest for name, digest in prepared.models.digests().items()),
+        "--fresh": brief.fresh,
+    }
+    return [name for name, differs in differences.items() if differs]
+
+
+def _unfinished_keep(prepared: Prepared, brief: Brief) -> list[str]:
+    """An answer is kept when its call is reached. So --keep holds until a run completes, or something else changes."""
+    last = brief.past.runs[-1]
+    return last.launch.keep if last.launch.keep and not _completed(last) and not _changes(prepared, brief) else []
+
+
+def _completed(run: RunFolder) -> bool:
+    result = run.result()
+    return result is not None and result.status == "completed"
 
 
 def _refuse_moving_unconfirmed(prepared: Prepared, brief: Brief) -> None:
     uncertain = brief.past.uncertain()
-    if not uncertain:
-        return
     last = brief.past.runs[-1]
-    differences = {
-        "the source": prepared.source_digests != last.launch.sources,
-        "the items": prepared.items_digest != last.launch.items_sha256,
-        "the input": prepared.input != last.launch.input,
-        "a model": _changed_models(prepared, brief.past),
-        "--fresh": brief.fresh,
-    }
-    if changed := [name for name, differs in differences.items() if differs]:
+    if uncertain and (changed := _changes(prepared, brief)):
         waiting = [execution.call for execution in uncertain if not is_running(prepared.project, execution)]
         advice = reconcile_advice(last.id, waiting) if waiting else "Its effects are still running. Wait for them."
         raise Refused(
@@ -107,7 +118,7 @@ def _outdated_models(prepared: Prepared, past: Past) -> set[tuple[str, str]]:
         outdated |= {(name, digest) for name, digest in run.launch.models.items() if now.get(name, digest) != digest}
         if prepared.restorable.model not in (None, run.launch.model):
             outdated.discard(("", run.launch.models.get("", "")))  # the user named another default, and knows
-        if (result := run.result()) and result.status == "completed":
+        if _completed(run):
             break
     return outdated
 

@@ -101,12 +101,15 @@ def test_private_workers_finish_their_calls_and_exit_with_their_redis(fanfold, s
     assert fanfold.result()["usage"]["input_tokens"] == 40
 
 
-def test_stop_ends_what_a_dead_orchestrator_left_running(fanfold):
+def test_stop_ends_what_dead_orchestrators_left_running(fanfold):
     with_effects(fanfold, 'await send("mail")')
     hold(fanfold, "mail")
     running = fanfold.start("run", "flow.py", "--workers", 1)
     until(lambda: effects(fanfold))
     running.kill()
+    resumed = fanfold.start(*RESUME, "--embedded")
+    until(lambda: "resuming" in resumed.err)
+    resumed.kill()
 
     assert "was interrupted" in fanfold("stop").out
     until(lambda: not fanfold.processes())

@@ -70,7 +70,7 @@ def test_target_input_items_workspace_and_options_are_restored(fanfold):
         parameters="run, style: str",
     )
     fanfold.items(["a", "b"])
-    options = ("--model", "echo", "--concurrency", 3, "--workers", 1, "--run-name", "nightly")
+    options = ("--model", "echo", "--concurrency", 3, "--workers", 1, "--run-name", "nightly", "--max-agents", 4)
     fanfold("run", "flows/styled.py", "--items", "items.txt", *options, "--", "é ")
     (fanfold.root / "items.txt").unlink()
 
@@ -85,6 +85,7 @@ def test_target_input_items_workspace_and_options_are_restored(fanfold):
     assert fanfold(*RESUME, "--concurrency", 5, "--embedded", "--", "new ").json == ["new a", "new b"]
     assert fanfold(*RESUME).json == ["new a", "new b"]
     assert launched() == ("echo", "embedded", ".fanfold/workspaces/nightly", 5)
+    assert "--max-agents" in fanfold(*RESUME, "--", "over the cap ", code=1).err
 
 
 def test_an_edit_pays_for_what_it_changed_and_a_revert_for_nothing(fanfold, server, cluster):

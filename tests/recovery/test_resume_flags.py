@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.recovery.helpers import effects, hold, let_go, once, records, reject, snapshot, with_effects
+from tests.recovery.helpers import effects, hold, let_go, once, records, reject, settled, snapshot, with_effects
 from tests.support.flows import FAN_OUT, RESUME, RUN, TWO_STAGES, answers
 from tests.support.sandbox import until
 
@@ -54,6 +54,30 @@ def test_keep_accepts_old_answers_and_records_that(fanfold, server, cluster):
     assert fanfold(*RESUME).json == kept
     assert server.total == 3
     fanfold("verify")
+
+
+def test_keep_holds_until_a_run_completes(fanfold):
+    def edit(greeting):
+        fanfold.workflow(f"""
+            import os
+            first = await run.agent("{greeting} one", label="work")
+            while os.path.exists("pause"):
+                await asyncio.sleep(0.02)
+            return [first, await run.agent("{greeting} two", label="work")]
+        """)
+
+    edit("old")
+    fanfold("run", "flow.py", "--model", "echo")
+    edit("new")
+    pause = fanfold.write("pause", "")
+    running = fanfold.start(*RESUME, "--keep", "work")
+    until(lambda: settled(fanfold) == 3)
+    running.kill()
+    pause.unlink()
+
+    assert fanfold(*RESUME).json == ["old one", "old two"]
+    edit("newer")
+    assert fanfold(*RESUME).json == ["newer one", "newer two"]
 
 
 def test_keep_gives_no_answer_that_the_new_request_could_not_have(fanfold):

@@ -157,6 +157,25 @@ def test_an_idempotent_command_is_sent_again_with_nobody_asked(fanfold):
     assert running.wait(0).out == "did build\n"
 
 
+def test_a_worker_that_wakes_late_confirms_its_call(fanfold, broker, cluster):
+    with_effects(fanfold, 'return (await send("mail")).stdout')
+    hold(fanfold, "mail")
+    running = fanfold.start("run", "flow.py")
+    until(lambda: effects(fanfold))
+    cluster.signal(signal.SIGSTOP)
+    fanfold.worker(broker)
+    running.wait(1)
+    assert unconfirmed(fanfold) == ["send"]
+
+    let_go(fanfold)
+    until(lambda: not fanfold.find("effect.sh"))
+    cluster.signal(signal.SIGCONT)
+    until(lambda: reported(fanfold))
+    assert unconfirmed(fanfold) == []
+    assert fanfold(*RESUME).out == "did mail\n"
+    assert effects(fanfold) == once("mail")
+
+
 def test_a_worker_that_wakes_after_its_permit_went_elsewhere_has_no_effect(fanfold, broker):
     with_effects(fanfold, 'await send("mail")\nawait send("last", label="last")')
     hold(fanfold, "last")
