@@ -11,6 +11,7 @@ import psutil
 from tests.recovery.helpers import on_host
 from tests.support.flows import RESUME, RUN
 from tests.support.sandbox import Redis, until
+from workers.cluster.keys import lanes
 
 WORKERS = 3
 
@@ -70,11 +71,12 @@ class Rig:
 
     def double_messages(self):
         """Takes a worker's part for a moment, and puts back three of each message that it got."""
-        queue = f"fanfold.{self._sandbox.read('.fanfold/project-id').strip()}.default"
+        project_id = self._sandbox.read(".fanfold/project-id").strip()
+        queues = [queue for kind in (True, False) for queue in lanes(project_id, ["default"], for_processes=kind)]
         for _ in range(10):
-            if not (taken := self.redis.do("BRPOP", queue, 0.5)):
+            if not (taken := self.redis.do("BRPOP", *queues, 0.5)):
                 return
-            self.redis.do("RPUSH", queue, *[taken[1]] * 3)
+            self.redis.do("RPUSH", taken[0], *[taken[1]] * 3)
             self.doubled += 1
 
     def kill_orchestrator(self):

@@ -67,6 +67,12 @@ def reported(fanfold, kind="finished"):
     return len(records(fanfold, "workers/*.ndjson", kind))
 
 
+def queued(broker):
+    """Each waiting message, with its queue."""
+    queues = broker.do("KEYS", "fanfold.*")
+    return [(queue, message) for queue in queues for message in broker.do("LRANGE", queue, 0, -1)]
+
+
 def accounts(fanfold):
     """How the lineage's executions ended. Fails unless its evidence is whole."""
     return fanfold("verify", "last", "--json").json["executions"]

@@ -1,6 +1,6 @@
 """`kill -9` of the orchestrator, in each place of execution."""
 
-from tests.recovery.helpers import accounts, effects, hold, let_go, once, reported, settled, with_effects
+from tests.recovery.helpers import accounts, effects, hold, let_go, once, queued, reported, settled, with_effects
 from tests.support.flows import FAN_OUT, RESUME, RUN, TWO_STAGES, answers
 from tests.support.sandbox import until
 
@@ -62,7 +62,7 @@ def test_a_running_command_is_adopted_and_not_run_again(fanfold, cluster):
 def test_a_queued_command_gets_no_permit_from_a_dead_orchestrator(fanfold, broker):
     with_effects(fanfold, 'await send("mail")')
     running = fanfold.start("run", "flow.py", "--broker", broker.url)
-    until(lambda: broker.do("KEYS", "fanfold.*.default"))
+    until(lambda: queued(broker))
     running.kill()
     fanfold.worker(broker)
     until(lambda: reported(fanfold, "not_run"))
@@ -76,7 +76,7 @@ def test_queued_calls_stop_starting_once_nobody_renews_their_tickets(fanfold, se
     fanfold.workflow(FAN_OUT)
     fanfold.items(3)
     running = fanfold.start(*RUN, "--broker", broker.url)
-    until(lambda: broker.do("KEYS", "fanfold.*.default"))
+    until(lambda: queued(broker))
     running.kill()
     until(lambda: not broker.do("KEYS", "fanfold:tickets:*"))
     fanfold.worker(broker)

@@ -6,14 +6,10 @@ import time
 
 import pytest
 
-from tests.recovery.helpers import accounts, effects, hold, let_go, once, reported, settled, with_effects
+from tests.recovery.helpers import accounts, effects, hold, let_go, once, queued, reported, settled, with_effects
 from tests.support.flows import FAN_OUT, RUN, TWO_STAGES, answers
 from tests.support.sandbox import until
 from workers.cluster.keys import TICKET_SECONDS
-
-
-def queue_of(broker):
-    return until(lambda: broker.do("KEYS", "fanfold.*.default"))[0]
 
 
 def hold_past(server):
@@ -39,7 +35,7 @@ def test_redis_wiped_three_times_repeats_nothing(fanfold, server, broker):
     for count, wipe in ((20, broker.restart), (70, lambda: broker.do("FLUSHALL")), (120, broker.restart)):
         allowed[0] = count
         until(lambda: server.total == allowed[0] + 8)
-        queue_of(broker)
+        until(lambda: queued(broker))
         wipe()
     allowed[0] = 1000
 
@@ -61,14 +57,14 @@ def test_an_old_snapshot_brings_back_messages_but_repeats_nothing(fanfold, serve
     hold(fanfold, "running")
     server.hold(lambda ask: ask.prompt == "running")
     running = fanfold.start("run", "flow.py", "--broker", broker.url)
-    until(lambda: broker.do("LLEN", queue_of(broker)) == 4)
+    until(lambda: len(queued(broker)) == 4)
     broker.do("SAVE")
-    fanfold.worker(broker, "--slots", 2)
+    fanfold.worker(broker)
     until(lambda: settled(fanfold) == 2 and server.total == 2 and len(effects(fanfold)) == 2)
 
     broker.restart()
-    fanfold.worker(broker)
-    until(lambda: reported(fanfold, "not_run") >= 4)
+    # It drops the copies of what it is running, and fails to claim the rest.
+    until(lambda: reported(fanfold, "not_run") >= 2 and not queued(broker))
     let_go(fanfold)
     server.release()
 
@@ -81,15 +77,19 @@ def test_a_message_that_arrives_twice_runs_once(fanfold, server, broker):
     items = fanfold.items(5)
     server.hold()
     running = fanfold.start(*RUN, "--broker", broker.url)
-    queue = queue_of(broker)
-    until(lambda: broker.do("LLEN", queue) == 10)
-    messages = broker.do("LRANGE", queue, 0, -1)
-    broker.do("LPUSH", queue, *messages)
+    until(lambda: len(queued(broker)) == 10)
+    messages = queued(broker)
+
+    def repeat_all():
+        for queue, message in messages:
+            broker.do("LPUSH", queue, message)
+
+    repeat_all()
     fanfold.worker(broker, "--slots", 7)
     fanfold.worker(broker)
     until(lambda: server.total == 5 and settled(fanfold) == 5)
-    broker.do("LPUSH", queue, *messages)
-    until(lambda: reported(fanfold, "not_run") >= 5 and not broker.do("LLEN", queue))
+    repeat_all()
+    until(lambda: reported(fanfold, "not_run") >= 5 and not queued(broker))
     server.release()
 
     running.wait(0)

@@ -7,7 +7,18 @@ import sys
 
 import pytest
 
-from tests.recovery.helpers import accounts, effects, hold, let_go, once, records, reported, settled, with_effects
+from tests.recovery.helpers import (
+    accounts,
+    effects,
+    hold,
+    let_go,
+    once,
+    queued,
+    records,
+    reported,
+    settled,
+    with_effects,
+)
 from tests.support.flows import RESUME, RUN
 from tests.support.sandbox import Running, until
 
@@ -180,7 +191,7 @@ def test_a_worker_that_wakes_after_its_permit_went_elsewhere_has_no_effect(fanfo
     with_effects(fanfold, 'await send("mail")\nawait send("last", label="last")')
     hold(fanfold, "last")
     running = fanfold.start("run", "flow.py", "--broker", broker.url)
-    until(lambda: broker.do("KEYS", "fanfold.*.default"))
+    until(lambda: queued(broker))
     running.signal(signal.SIGSTOP)
     broker.do("PERSIST", *broker.do("KEYS", "fanfold:tickets:*"))  # however long the worker takes to start
     late = fanfold.worker(broker)

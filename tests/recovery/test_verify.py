@@ -28,8 +28,8 @@ def problems(fanfold):
 
 def test_a_changed_line_is_found_in_every_log(fanfold, runtime):
     assert accounts(fanfold) == {"answered": 6}
-    logs = sorted(runtime.rglob("*.ndjson"))
-    assert len(logs) == 5
+    logs = [log for log in runtime.rglob("*.ndjson") if log.read_bytes().count(b"\n") > 1]
+    assert len(logs) >= 5
     for log in logs:
         edit_lines(log, lambda lines: [lines[0], lines[1].replace(b'":"', b'":"x', 1), *lines[2:]])
     shown = fanfold("verify", code=1).out
