@@ -1,6 +1,7 @@
 """A run's calls: all of them in brief, or one in full."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -44,28 +45,46 @@ class CallDetail(Struct):
     outcome: CallOutcome | None
 
 
-def call_rows(events: Iterable[JournalRecord], *, live: bool) -> list[CallRow]:
-    """In the order they began."""
-    rows: dict[str, CallRow] = {}
-    unfinished: CallStatus = "running" if live else "interrupted"
-    for event in events:
-        if isinstance(event, CallStarted):
-            rows[event.call] = CallRow(
-                event.call, event.label, event.keys, unfinished, event.title, event.phase, event.at
-            )
-        elif isinstance(event, CallEnded):
-            row = rows.get(event.call)
-            if row is None:
-                row = rows[event.call] = CallRow(event.call, event.label, event.keys, unfinished)
-            row.status = "failed" if event.cause else "completed"
-            row.seconds = None if row.started_at is None else event.at - row.started_at
-            row.replayed, row.execution, row.cause = event.replayed, event.execution, event.cause
-            row.message, row.usage, row.model = event.message, event.usage, event.model
-    return list(rows.values())
+def unended_row(start: CallStarted, *, live: bool) -> CallRow:
+    status: CallStatus = "running" if live else "interrupted"
+    seconds = max(0.0, time.time() - start.at) if live else None
+    return CallRow(start.call, start.label, start.keys, status, start.title, start.phase, start.at, seconds)
+
+
+def ended_row(start: CallStarted | None, end: CallEnded) -> CallRow:
+    """A reused call has no start."""
+    row = CallRow(end.call, end.label, end.keys, "failed" if end.cause else "completed")
+    if start:
+        row.title, row.phase, row.started_at, row.seconds = start.title, start.phase, start.at, end.at - start.at
+    row.replayed, row.execution, row.cause = end.replayed, end.execution, end.cause
+    row.message, row.usage, row.model = end.message, end.usage, end.model
+    return row
 
 
 def list_calls(run: RunFolder, *, live: bool) -> list[CallRow]:
-    return call_rows(read_log(run.journal, JournalRecord), live=live)
+    """In the order they began."""
+    calls: dict[str, CallStarted | CallRow] = {}
+    for event in read_log(run.journal, JournalRecord):
+        if isinstance(event, CallStarted):
+            calls[event.call] = event
+        elif isinstance(event, CallEnded):
+            start = calls.get(event.call)
+            calls[event.call] = ended_row(start if isinstance(start, CallStarted) else None, event)
+    return [call if isinstance(call, CallRow) else unended_row(call, live=live) for call in calls.values()]
+
+
+def filter_calls(
+    rows: Iterable[CallRow], statuses: Collection[str] = (), labels: Collection[str] = (), keys: Collection[str] = ()
+) -> list[CallRow]:
+    """Those that fit one of each kind that is given. A key may be of any of a call's branches, or all joined by /."""
+    wanted = set(keys)
+    return [
+        row
+        for row in rows
+        if (not statuses or row.status in statuses)
+        and (not labels or row.label in labels)
+        and (not wanted or not wanted.isdisjoint((*row.keys, "/".join(row.keys))))
+    ]
 
 
 def pick_call(candidates: Iterable[tuple[str, str, str | None]], given: str, listing: str) -> str:

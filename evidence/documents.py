@@ -52,6 +52,13 @@ class Options(Struct):
     limits: Limits = msgspec.field(default_factory=Limits)
 
 
+class Sample(Struct):
+    """The workflow got only the first `items` of the `total`."""
+
+    items: int
+    total: int
+
+
 class Launch(Struct, kw_only=True):
     format: int = FORMAT
     run_id: str
@@ -69,6 +76,7 @@ class Launch(Struct, kw_only=True):
     workspace: str
     owner: str  # the lease's heartbeat file, relative to the project
     predecessor: Predecessor | None = None
+    sample: Sample | None = None
     keep: list[str] = []  # labels given to --keep
 
 
@@ -107,6 +115,7 @@ class Result(Struct, kw_only=True):
     replay: ReplayCounts
     started_at: float
     ended_at: float
+    sample: Sample | None = None
 
 
 class _Versioned(Struct):

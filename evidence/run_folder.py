@@ -1,6 +1,7 @@
 """Where one run keeps its evidence."""
 
 import hashlib
+import mmap
 import secrets
 import time
 from functools import cached_property
@@ -84,6 +85,13 @@ class RunFolder:
         if hashlib.sha256(data).hexdigest() != self.launch.items_sha256:
             raise Damaged(self.items_path, "it is missing, or is not what the run was given")
         return ItemList.decode(data)
+
+    def has_decided(self, kind: str) -> bool:
+        """Whether replay.ndjson has a record of this kind. It spares a large run the reading of them all."""
+        if not self.replay.exists() or not self.replay.stat().st_size:
+            return False
+        with self.replay.open("rb") as log, mmap.mmap(log.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return data.find(b'{"kind":"%s"' % kind.encode()) >= 0
 
     def request_stop(self) -> None:
         """Its orchestrator and its workers both look for this file. It is empty, so a full disk has room for it."""

@@ -1,27 +1,20 @@
 """How a run stands."""
 
-from collections import Counter
 from typing import Literal
 
 from msgspec import Struct
 
-from evidence.calls import CallRow, call_rows
-from evidence.documents import Failure, ReplayCounts, Result, Status
-from evidence.journal import JournalRecord, Said
-from evidence.logs import read_log
+from evidence.calls import CallRow
+from evidence.documents import Failure, ReplayCounts, Result, Sample, Status
 from evidence.project import Project
 from evidence.pulse import seems_alive
 from evidence.records import Spend
 from evidence.run_folder import RunFolder
+from evidence.sample import Projection, project_whole
+from evidence.summary import FailureGroup, summarize
 from evidence.unconfirmed import Unconfirmed, unconfirmed_calls
 
 State = Status | Literal["running", "interrupted"]
-
-
-class FailureGroup(Struct):
-    cause: str
-    calls: int
-    example: CallRow
 
 
 class RunStatus(Struct, kw_only=True):
@@ -35,11 +28,14 @@ class RunStatus(Struct, kw_only=True):
     ended_at: float | None
     resumed_from: str | None
     resumed_by: str | None
+    sample: Sample | None
+    projection: Projection | None  # of all the items, once a sample has ended
     phase: str | None
     notice: str | None  # Fanfold's latest, while the run lives
     calls: dict[str, int]
     failed_calls: int
     failures: list[FailureGroup]
+    slowest: list[CallRow]
     usage: Spend
     replay: ReplayCounts
     error: str | None
@@ -57,10 +53,7 @@ def state_of(project: Project, run: RunFolder) -> tuple[State, Result | None]:
 def run_status(project: Project, run: RunFolder) -> RunStatus:
     state, result = state_of(project, run)
     launch = run.launch
-    events = list(read_log(run.journal, JournalRecord))
-    rows = call_rows(events, live=state == "running")
-    latest = {event.source: event.text for event in events if isinstance(event, Said) and not event.keys}
-    counts = Counter(row.status for row in rows)
+    summary = summarize(run, live=state == "running")
     successors = (r.id for r in run.lineage() if r.launch.predecessor and r.launch.predecessor.run_id == run.id)
     return RunStatus(
         run_id=run.id,
@@ -73,34 +66,17 @@ def run_status(project: Project, run: RunFolder) -> RunStatus:
         ended_at=result.ended_at if result else None,
         resumed_from=launch.predecessor.run_id if launch.predecessor else None,
         resumed_by=next(successors, None),
-        phase=latest.get("phase"),
-        notice=latest.get("notice") if state == "running" else None,
-        calls={status: counts[status] for status in ("completed", "failed", "running", "interrupted")},
-        failed_calls=counts["failed"],
-        failures=_by_cause(rows),
-        usage=result.usage if result else _spend(rows),
-        replay=result.replay if result else _replay_counts(rows),
+        sample=launch.sample,
+        projection=project_whole(run, result) if result else None,
+        phase=summary.latest.get("phase"),
+        notice=summary.latest.get("notice") if state == "running" else None,
+        calls=summary.calls,
+        failed_calls=summary.calls["failed"],
+        failures=summary.failures,
+        slowest=summary.slowest,
+        usage=result.usage if result else summary.spend,
+        replay=result.replay if result else summary.replay,
         error=result.error if result else None,
         failure=result.failure if result else None,
         unconfirmed=[] if state == "completed" else unconfirmed_calls(project, run),
     )
-
-
-def _by_cause(rows: list[CallRow]) -> list[FailureGroup]:
-    groups: dict[str, FailureGroup] = {}
-    for row in rows:
-        if row.cause:
-            groups.setdefault(row.cause, FailureGroup(row.cause, 0, row)).calls += 1
-    return sorted(groups.values(), key=lambda group: -group.calls)
-
-
-def _spend(rows: list[CallRow]) -> Spend:
-    spend = Spend()
-    for row in rows:
-        spend.add(row.usage)
-    return spend
-
-
-def _replay_counts(rows: list[CallRow]) -> ReplayCounts:
-    replayed = sum(row.replayed for row in rows)
-    return ReplayCounts(replayed, len(rows) - replayed)

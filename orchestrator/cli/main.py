@@ -6,7 +6,8 @@ import sys
 import click
 
 from evidence.errors import FanfoldError
-from orchestrator.cli import controls, fleet, reports, run
+from orchestrator.cli import controls, export, fleet, reports, run
+from orchestrator.cli import map as mapping
 from orchestrator.cli.terminal import emit_json, tell
 
 
@@ -20,7 +21,7 @@ def fanfold(project: str | None) -> None:
     """
 
 
-for module in (run, reports, controls, fleet):
+for module in (run, mapping, reports, export, controls, fleet):
     for command in module.COMMANDS:
         fanfold.add_command(command)
 
@@ -49,7 +50,7 @@ def main() -> None:
 
 def _refuse(code: str, message: str) -> int:
     options = sys.argv[1 : sys.argv.index("--") if "--" in sys.argv else None]
-    if "--json" in options and "run" in options:
+    if "--json" in options and not {"run", "map"}.isdisjoint(options):
         emit_json({"event": "workflow_rejected", "code": code, "message": message})
     tell(f"fanfold: {message}")
     return 2

@@ -1,13 +1,18 @@
 """Commands that read a run's evidence."""
 
+import textwrap
 import time
+from typing import get_args
 
 import click
 
-from evidence.calls import call_detail, list_calls
+from evidence.calls import CallDetail, CallStatus, call_detail, filter_calls, list_calls
+from evidence.errors import Refused
+from evidence.following import CallFollower
 from evidence.journal import JournalRecord
 from evidence.logs import Tail
 from evidence.project import Project
+from evidence.run_folder import RunFolder
 from evidence.status import run_status, state_of
 from evidence.verify import verify as verify_evidence
 from orchestrator.cli import wording
@@ -21,6 +26,7 @@ from orchestrator.cli.terminal import (
     show_result,
     tell,
 )
+from orchestrator.engine.branch import shown_key
 
 _POLL_SECONDS = 0.2
 
@@ -60,6 +66,8 @@ def result(name: str, wait: bool, as_json: bool, project: Project) -> int:
         emit_json(found)
     elif found.result is not None:
         show_result(found.result)
+    if found.sample:
+        tell(f"This is the result of a sample: {wording.sample_text(found.sample)}.")
     if found.failure:
         tell("\n".join([f"Run {run.id} {found.status}.", *failure_lines(found.failure)]))
     return EXIT_CODES[found.status]
@@ -85,17 +93,48 @@ def logs(name: str, follow: bool, project: Project) -> None:
 @click.command()
 @run_argument
 @click.argument("call", required=False)
+@click.option("--status", "statuses", multiple=True, type=click.Choice(get_args(CallStatus)), help="Only such calls.")
+@click.option("--label", "labels", multiple=True, metavar="LABEL", help="Only calls with this label.")
+@click.option("--key", "keys", multiple=True, metavar="KEY", help="Only calls in a branch with this key.")
+@click.option("--follow", is_flag=True, help="Keep printing CALL's transcript until it ends.")
 @json_option
 @project_option
-def calls(name: str, call: str | None, as_json: bool, project: Project) -> None:
+def calls(
+    name: str, call: str | None, follow: bool, as_json: bool, project: Project, **filters: tuple[str, ...]
+) -> None:
     """List a run's calls, or show one in full. CALL is an id or its start, LABEL:KEY, or a task's id."""
+    if call is not None and any(filters.values()):
+        raise Refused("bad-option", "--status, --label and --key narrow the list of calls. Leave them or CALL out.")
+    if follow and (call is None or as_json):
+        raise Refused("bad-option", "--follow prints one call's transcript as text: fanfold calls RUN CALL --follow")
     run = project.find_run(name)
     live = state_of(project, run)[0] == "running"
-    if call is not None:
-        detail = call_detail(run, call, live=live)
-        return emit_json(detail) if as_json else show("\n".join(wording.detail_lines(detail)))
-    rows = list_calls(run, live=live)
-    return emit_json(rows) if as_json else show("\n".join(wording.call_table(rows)))
+    if call is None:
+        keys = [*filters["keys"], *map(shown_key, filters["keys"])]
+        rows = filter_calls(list_calls(run, live=live), filters["statuses"], filters["labels"], keys)
+        return emit_json(rows) if as_json else show("\n".join(wording.call_table(rows)))
+    detail = call_detail(run, call, live=live)
+    if follow and detail.row.status == "running":
+        return _follow(project, run, detail)
+    return emit_json(detail) if as_json else show("\n".join(wording.detail_lines(detail)))
+
+
+def _follow(project: Project, run: RunFolder, detail: CallDetail) -> None:
+    show("\n".join(wording.request_lines(detail)))
+    follower, shown = CallFollower(run, detail.row.call), None
+    while True:
+        live = state_of(project, run)[0] == "running"
+        for execution, step in follower.new_steps():
+            if execution != shown:
+                show(f"\nExecution {(shown := execution)}:")
+            show(textwrap.indent(wording.step_line(step), "  "))
+        if follower.ended or not live:
+            break
+        time.sleep(_POLL_SECONDS)
+    if follower.ended:
+        show("\n".join(wording.ending_lines(call_detail(run, detail.row.call, live=live))))
+    else:
+        tell(f"Run {run.id} is over, and this call has no recorded end. To go on: fanfold run --resume {run.id}")
 
 
 @click.command()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evidence.project import Project
+from orchestrator.cli.item_options import item_options
 from orchestrator.cli.terminal import EXIT_CODES, emit_json, json_option, project_option, reserve_output, show
 from orchestrator.launch import launch
 
@@ -26,13 +27,14 @@ class TakesInput(click.Command):
         rest = super().parse_args(ctx, args[:split])
         ctx.params["input"] = " ".join(words) if words else None
         if rest:
-            ctx.fail(f"Unexpected {rest[0]!r}. A workflow's input goes after `--`.")
+            advice = "Put --glob's pattern in quotes" if ctx.params["glob"] else "A workflow's input goes after `--`"
+            ctx.fail(f"Unexpected {rest[0]!r}. {advice}.")
         return rest
 
 
 @click.command(cls=TakesInput, context_settings={"allow_extra_args": True})
 @click.argument("target", required=False, metavar="[TARGET] [-- INPUT]")
-@click.option("--items", metavar="FILE", help="The workflow's items, one a line.")
+@item_options
 @click.option("--model", metavar="M", help="A name from [models], provider:name, echo, or echo:SECONDS.")
 @click.option("--concurrency", type=int, metavar="N", help="Calls in flight at once. Default: 32.")
 @click.option("--workers", type=int, metavar="N", help="Use a private Redis and N Celery workers.")

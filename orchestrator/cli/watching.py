@@ -10,6 +10,7 @@ from evidence.documents import Result
 from evidence.journal import Said
 from evidence.presentation import duration_text, spend_text
 from evidence.run_folder import RunFolder
+from orchestrator.cli.closing import closing_lines
 from orchestrator.cli.terminal import emit_json, failure_lines, one_line, show_result, tell
 from orchestrator.launch.options import Observer, Progress
 
@@ -99,6 +100,8 @@ class Watcher(Observer):
         tell(f"Run {run.id} {result.status} after {took}: {counts}; {spend_text(result.usage)}.")
         if result.failure:
             tell("\n".join(failure_lines(result.failure)))
+        for line in closing_lines(run, result):
+            tell(line)
 
     def _rate(self, now: float, finished: int) -> float:
         samples = self._samples

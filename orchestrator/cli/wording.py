@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from evidence import journal
 from evidence.calls import CallDetail, CallRow
+from evidence.documents import Sample
 from evidence.presentation import duration_text, result_text, spend_text
 from evidence.records import AgentWork, Spend, call_name
+from evidence.sample import Projection
 from evidence.status import RunStatus
-from evidence.transcripts import describe_work
+from evidence.transcripts import Step, describe_work
 from evidence.unconfirmed import Unconfirmed
 from orchestrator.cli.terminal import failure_lines, one_line
 
@@ -28,9 +30,11 @@ def status_lines(status: RunStatus) -> Iterator[str]:
         "Workflow": f"{status.workflow}, {status.place}",
         "Model": status.model,
         "Started": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(status.started_at)) + took,
+        "Sample": status.sample and sample_text(status.sample),
         "Phase": status.phase,
         "Calls": ", ".join(f"{count:,} {name}" for name, count in status.calls.items() if count) or "none",
         "Usage": spend_text(status.usage),
+        "Whole": status.projection and projection_text(status.projection),
         "Resumes": status.resumed_from
         and f"{status.resumed_from}: {replay.replayed_calls:,} reused, {replay.fresh_calls:,} fresh"
         + (f", {replay.kept_calls:,} kept by --keep" if replay.kept_calls else ""),
@@ -41,9 +45,13 @@ def status_lines(status: RunStatus) -> Iterator[str]:
     }
     yield f"Run {status.run_id}: {status.status}"
     yield from (f"{name + ':':<10}{text}" for name, text in fields.items() if text)
+    for place, row in enumerate(status.slowest):
+        state = "" if row.status == "completed" else f" ({row.status})"
+        took = duration_text(row.seconds or 0.0)
+        yield f"{'' if place else 'Slowest:':<10}{row.call[:10]}  {took}  {one_line(row.name)}{state}"
     for group in status.failures:
         example = group.example
-        yield f"{group.calls:,} failed as {group.cause}, such as {example.name}: {one_line(example.message)}"
+        yield f"{group.calls:,} failed as {group.cause}, such as {one_line(example.name)}: {one_line(example.message)}"
     for call in status.unconfirmed[:_UNCONFIRMED_SHOWN]:
         yield from _unconfirmed_lines(call)
     if len(status.unconfirmed) > _UNCONFIRMED_SHOWN:
@@ -52,6 +60,21 @@ def status_lines(status: RunStatus) -> Iterator[str]:
         yield from ("", *failure_lines(status.failure))
     elif status.status == "interrupted" and not status.resumed_by:
         yield f"\nIts orchestrator is gone. To go on: fanfold run --resume {status.run_id}"
+    elif status.sample and status.status == "completed" and not status.resumed_by:
+        yield f"\n{rest_advice(status.run_id)}"
+
+
+def sample_text(sample: Sample) -> str:
+    return f"the first {sample.items:,} of {sample.total:,} items"
+
+
+def projection_text(whole: Projection) -> str:
+    time_text = f"{duration_text(whole.seconds)} at concurrency {whole.concurrency:,}"
+    return f"about {whole.calls:,} calls; {spend_text(whole.usage)}; {time_text}, if no rate limit slows it"
+
+
+def rest_advice(run_id: str) -> str:
+    return f"To do the rest, reusing this sample: fanfold run --resume {run_id} --all"
 
 
 def _unconfirmed_lines(call: Unconfirmed) -> Iterator[str]:
@@ -93,10 +116,19 @@ def call_table(rows: list[CallRow]) -> Iterator[str]:
 
 
 def detail_lines(detail: CallDetail) -> Iterator[str]:
+    yield from request_lines(detail)
+    for execution, steps in detail.executions.items():
+        yield from _section(f"Execution {execution}", "\n".join(map(step_line, steps)) or "queued")
+    yield from ending_lines(detail)
+
+
+def request_lines(detail: CallDetail) -> Iterator[str]:
     row, outcome = detail.row, detail.outcome
     yield f"Call {row.call}: {row.name}, {row.status}{', reused' * row.replayed}"
     if outcome and outcome.model:
         yield f"Model: {outcome.model}"
+    if isinstance(detail.request, AgentWork) and detail.request.unassigned_role:
+        yield f"Role:  {detail.request.unassigned_role}, which has no model, so the default stood in"
     if outcome and outcome.usage and isinstance(detail.request, AgentWork):
         spend = Spend()
         spend.add(outcome.usage)
@@ -105,14 +137,20 @@ def detail_lines(detail: CallDetail) -> Iterator[str]:
         yield from _section(
             "Prompt" if isinstance(detail.request, AgentWork) else "Command", describe_work(detail.request)
         )
-    for execution, steps in detail.executions.items():
-        yield from _section(
-            f"Execution {execution}", "\n".join(f"{step.role}: {step.text}" for step in steps) or "queued"
-        )
+
+
+def step_line(step: Step) -> str:
+    return f"{step.role}: {step.text}"
+
+
+def ending_lines(detail: CallDetail) -> Iterator[str]:
+    row, outcome = detail.row, detail.outcome
     if row.cause:
         yield from _section(f"Failure ({row.cause})", row.message)
     elif outcome:
-        yield from _section("Answer", result_text(outcome.value))
+        yield from _section(
+            "Fallback, for want of a valid answer" if outcome.fallback else "Answer", result_text(outcome.value)
+        )
 
 
 def _section(heading: str, text: str) -> tuple[str, str]:

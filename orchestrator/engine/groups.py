@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
+from evidence.items import ItemsEntered
 from evidence.journal import GroupEnded, GroupStarted
 from orchestrator.engine import checks
 from orchestrator.engine.branch import Branch, current_branch, item_identity, shown_key
 from orchestrator.engine.errors import CallFailed, GroupFailed, Halted, Outcome, WorkflowError
+from orchestrator.engine.item_endings import ItemAccount, current_item
 from orchestrator.engine.session import Session
 from orchestrator.engine.tracebacks import describe, user_traceback
 from orchestrator.engine.values import returned_failure
@@ -43,11 +45,24 @@ class Group:
         self._first_error: tuple[int, BaseException | None] | None = None
         self._repeats: Counter[str] = Counter()
         self._started = 0
+        self._items = self._find_items()
+        # A group inside an item's branch is part of that item's work, whatever its members are.
+        self._ends_items = current_item.get() is None
+
+    def _find_items(self) -> list[int | None]:
+        """For each member, its index among the caller's items, if it is one of them."""
+        items = self._session.items
+        found: list[int | None] = items.find(self._members) if self._kind == "pipeline" else [None] * len(self._members)
+        if self._keys is not None and all(item is None for item in found):
+            return items.find_by_keys(self._keys)
+        return found
 
     async def run(self, work: Callable[[Any], Awaitable[Any]]) -> list[Any]:
         session, size = self._session, len(self._members)
         parent = session.occupy_branch()
         session.stage.journal(GroupStarted(time.time(), self._title, size, parent.keys))
+        if self._ends_items and (entered := [item for item in self._items if item is not None]):
+            session.items.record(ItemsEntered(entered))
         session.tally.unstarted_branches += size
         try:
             await self._run_branches(parent, work)
@@ -79,16 +94,27 @@ class Group:
                 session.tally.unstarted_branches -= 1
                 tasks.create_task(self._run_branch(index, self._fork(origin, index), parent, work))
 
-    def _fork(self, origin: Branch, index: int) -> Branch:
+    def _key(self, index: int) -> str | int | None:
         if self._keys is not None:
-            key = str(self._keys[index])
-            return origin.fork(f"k{item_identity(key)}", shown_key(key))
-        member = self._members[index]
+            return self._keys[index]
+        item = self._items[index]
+        return None if item is None else self._session.items.key(item)
+
+    def _fork(self, origin: Branch, index: int) -> Branch:
+        key = self._key(index)
+        if key is not None:
+            identity = f"k{item_identity(str(key))}"
+            self._repeats[identity] += 1  # keys= are unique, but a list may hold one keyed row twice
+            repeat = self._repeats[identity]
+            return origin.fork(identity if repeat == 1 else f"{identity}.{repeat}", shown_key(str(key)))
+        member, item, files = self._members[index], self._items[index], self._session.items.stored.digests
         content = item_identity(member) if self._kind == "pipeline" else None
         if content is None:
             return origin.fork(f"i{index}", str(index))
-        self._repeats[content] += 1
         shown = shown_key(str(member)) if isinstance(member, str | int) else str(index)
+        if files and item is not None:
+            content, shown = f"{content}f{files[item]}", shown_key(self._session.items.stored.values[item])
+        self._repeats[content] += 1
         return origin.fork(f"c{content}.{self._repeats[content]}", shown)
 
     async def _run_branch(
@@ -96,7 +122,10 @@ class Group:
     ) -> None:
         current_branch.set(branch)
         history_at_fork = branch.history
-        key = index if self._keys is None else self._keys[index]
+        key = given if (given := self._key(index)) is not None else index
+        account = None
+        if self._ends_items and (item := self._items[index]) is not None:
+            current_item.set(account := ItemAccount(item))
         try:
             value = await work(self._members[index])
         except Halted:
@@ -112,6 +141,8 @@ class Group:
                 self._outcomes[index] = Outcome(key, True, value)
         finally:
             parent.join(branch, history_at_fork)
+            if account and (ending := account.ending(self._outcomes[index], self._session.redactor)):
+                self._session.items.record(ending)
             if self._width:
                 self._width.release()
 

@@ -259,9 +259,13 @@ class Run:
         group = groups.Group(self._session, "pipeline", members, on_failure=on_failure, **options)
         return await group.run(partial(groups.run_stages, stages))
 
-    def items(self) -> list[Any]:
-        """The caller's items, in order."""
-        return self._session.items.hand_out()
+    @overload
+    def items(self, model: None = None) -> list[Any]: ...
+    @overload
+    def items(self, model: type[T]) -> list[T]: ...
+    def items(self, model: Any = None) -> list[Any]:
+        """The caller's items, in order: strings from lines, dicts from rows, or instances of a pydantic `model`."""
+        return self._session.items.hand_out(model)
 
     def phase(self, name: str) -> None:
         """Names what this branch is doing from here on."""

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from evidence import lease
-from evidence.documents import Launch, Result, write_document
+from evidence.documents import Launch, Result, Sample, write_document
 from evidence.error_log import log_failure
 from evidence.errors import Displaced, FanfoldError, Refused, Unwritable
 from evidence.files import make_folder, write_whole
@@ -52,6 +52,7 @@ def live(prepared: Prepared, observer: Observer) -> Result:
             raise Refused("evidence-unwritable", f"{fault} Make room there, or choose another --project.") from None
         keeper = Keeper(prepared, run, brief, ledger, observer, fleet)
         result = keeper.keep(_opening(prepared, run))
+        result.sample = run.launch.sample
         persisted = _persist(prepared, run, result, held)
         if fleet and ledger.fault:
             fleet.let_go()  # a resume can adopt what they finish
@@ -66,7 +67,10 @@ def _opening(prepared: Prepared, run: RunFolder) -> str:
     text = f"Run {run.id}: {prepared.loaded.name}{f', resuming {before.run_id}' if before else ''}, {prepared.place}"
     if prepared.models.default:
         text += f", model {prepared.models.default}"
-    return text + (".\nThe echo model answers with its prompt: this is a rehearsal." if prepared.uses_echo else ".")
+    if sample := run.launch.sample:
+        text += f", a sample of {sample.items:,} of {sample.total:,} items"
+    echo = ["The echo model answers with its prompt: this is a rehearsal."] if prepared.uses_echo else []
+    return "\n".join([f"{text}.", *echo, *prepared.item_notes])
 
 
 def _start_fleet(prepared: Prepared, stack: ExitStack) -> "LocalFleet | None":
@@ -109,6 +113,7 @@ def _open_run(prepared: Prepared, brief: Brief, held: lease.Lease) -> tuple[RunF
         owner=project.relative(held.heartbeat),
         keep=list(brief.keep),
         predecessor=past.bounds[-1] if past.runs else None,
+        sample=Sample(prepared.items.sample, len(prepared.items.values)) if prepared.items.sample else None,
     )
     try:
         held.check()

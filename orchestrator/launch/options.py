@@ -2,13 +2,14 @@
 
 import os
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any
 
 from evidence.documents import Result
 from evidence.journal import Said
 from evidence.run_folder import RunFolder
+from orchestrator.launch.item_options import ItemOptions
 
 DEFAULT_CONCURRENCY = 32
 DEFAULT_SLOTS = 256
@@ -51,9 +52,8 @@ class Observer:
         pass
 
 
-class LaunchOptions(TypedDict, total=False):
+class LaunchOptions(ItemOptions, total=False):
     input: str | None
-    items: str | os.PathLike[str] | Iterable[Any] | None  # a file, or the items themselves
     project: str | os.PathLike[str] | None
     model: str | None
     concurrency: int | None

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from evidence.records import Limits
 from evidence.run_folder import RunFolder, new_run_id
 from orchestrator.authoring import catalog, loader
 from orchestrator.authoring.model_use import models_named
-from orchestrator.launch.items import read_items
+from orchestrator.launch.items import gather_items
 from orchestrator.launch.limits import with_defaults, with_given
+from orchestrator.launch.mapping import MAP_TARGET, check_map, map_items
 from orchestrator.launch.models import Models, StandInModels
 from orchestrator.launch.options import (
     DEFAULT_CONCURRENCY,
@@ -27,6 +28,7 @@ from orchestrator.launch.options import (
     LaunchOptions,
 )
 from orchestrator.launch.place import Place, choose_place
+from orchestrator.launch.row_models import check_rows
 from orchestrator.launch.settings import read_settings
 
 
@@ -40,6 +42,7 @@ class Prepared:
     input: str | None
     items: ItemList
     items_json: bytes
+    item_notes: list[str]
     models: Models
     uses_echo: bool
     concurrency: int
@@ -76,8 +79,10 @@ def prepare(
         text = before.input
     if given.get("input") and not loaded.workflow.takes_input:
         raise Refused("bad-input", f"{loaded.name} takes no input. Give it a second parameter, or leave the input out.")
-    source = given.get("items")
-    items = ItemList(read_items(source)) if source is not None else resumes.items() if resumes else ItemList([])
+    items, found = gather_items(project, given, resumes)
+    if stored_target == MAP_TARGET:
+        check_map(text, items, found, project.root)
+    check_rows(loaded, items, found)
 
     caps, limits = with_given(restored.caps, given), with_given(restored.limits, given)
     # A default that came from a settings file isn't restored, so that an edit to that file is noticed.
@@ -105,6 +110,7 @@ def prepare(
         input=text,
         items=items,
         items_json=items.encode(),
+        item_notes=found.notes,
         models=models,
         uses_echo=any(model.api == "echo" for model in resolved),
         concurrency=concurrency or settings.concurrency or DEFAULT_CONCURRENCY,
@@ -138,6 +144,8 @@ def _load(
     """The target as it is stored, and its workflow."""
     if callable(target):
         return "", loader.load_function(target)
+    if (resumes.launch.target if resumes and target is None else target) == MAP_TARGET:
+        return MAP_TARGET, replace(loader.load_function(map_items), name="map")
     if target is not None:
         name = os.fspath(target)
         path = catalog.find(project, name, Path.cwd())

@@ -44,7 +44,8 @@ def decode(data: bytes, name: object) -> str:
         or (text and found.contains_replacement_characters)
         or found.original_encoding not in _ENCODINGS
     ):
-        raise Refused("not-text", f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        problem = "is not text in UTF-8, UTF-16 or Windows-1252, or has NUL characters"
+        raise Refused("not-text", f"{name} {problem}. Save it as plain text in UTF-8.")
     return text
 
 

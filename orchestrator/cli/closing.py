@@ -1,0 +1,43 @@
+"""What a run that had items says last: a sample's answers and projection, and how to get the table."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from evidence.documents import Result
+from evidence.errors import Refused
+from evidence.export import Table, table_of
+from evidence.items import key_of
+from evidence.presentation import result_text
+from evidence.run_folder import RunFolder
+from evidence.sample import project_whole
+from orchestrator.cli.terminal import one_line
+from orchestrator.cli.wording import projection_text, rest_advice, sample_text
+
+_ANSWERS_SHOWN = 20
+
+
+def closing_lines(run: RunFolder, result: Result) -> Iterator[str]:
+    """The run has ended already, so evidence that can't be read here must not change its exit code."""
+    with suppress(Refused, OSError):
+        has_rows = run.endings.stat().st_size > 0
+        if sample := run.launch.sample:
+            yield f"\nThis was a sample: {sample_text(sample)}."
+            if has_rows:
+                yield from _answer_lines(table_of(run.lineage(), result.status), sample.items)
+            if whole := project_whole(run, result):
+                yield f"All {sample.total:,} would take {projection_text(whole)}."
+            yield rest_advice(run.id)
+        if has_rows:
+            yield f"For a row for each item: fanfold export {run.id} -o answers.csv"
+
+
+def _answer_lines(table: Table, size: int) -> Iterator[str]:
+    items = table.items
+    for item, standing in zip(items.values[: min(size, _ANSWERS_SHOWN)], table.standings, strict=False):
+        row = items.row(item)
+        name = key_of(row, items.key) if items.key else " | ".join(map(str, row.values()))
+        cause = f" ({standing.ending.cause})" if standing.ending and standing.ending.cause else ""
+        answer = result_text(standing.value) if standing.status == "completed" else f"{standing.status}{cause}"
+        yield f"  {one_line(name, 50)}  ->  {one_line(answer, 200)}"
+    if size > _ANSWERS_SHOWN:
+        yield f"  and {size - _ANSWERS_SHOWN:,} more"

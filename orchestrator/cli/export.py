@@ -1,0 +1,64 @@
+"""`fanfold export`."""
+
+import codecs
+import gc
+import sys
+from pathlib import Path
+
+import click
+
+from evidence.errors import Refused
+from evidence.project import Project
+from orchestrator.cli.reports import run_argument
+from orchestrator.cli.terminal import emit, project_option, show, tell
+
+_FORMATS = ("jsonl", "csv", "xlsx")
+
+
+@click.command()
+@run_argument
+@click.option("--format", "kind", type=click.Choice(_FORMATS, case_sensitive=False), help="Default: FILE's, else csv.")
+@click.option("-o", "--output", metavar="FILE", help="Write to this file, not to standard output.")
+@project_option
+def export(name: str, kind: str | None, output: str | None, project: Project) -> None:
+    """Write a row for each item: its own columns, its answer, its status and its cost."""
+    from evidence.export import export_table
+    from evidence.table_files import WRITERS
+
+    path = None if output in (None, "-") else Path(output or "")
+    kind = _format(kind, path)
+    on_terminal = path is None and sys.stdout.isatty()
+    if kind == "xlsx" and on_terminal:
+        raise Refused("bad-option", "An xlsx file can't be shown in a terminal. Add -o FILE.xlsx.")
+    gc.disable()  # the table has millions of objects and no cycles
+    table = export_table(project, project.find_run(name))
+    data = WRITERS[kind](table)
+    if path:
+        # Without the mark, Excel reads UTF-8 as the system's old code page.
+        _write(path, codecs.BOM_UTF8 + data if kind == "csv" and not data.isascii() else data)
+    elif on_terminal:
+        show(data.decode().rstrip("\r\n"))
+    else:
+        emit(data)
+    counts = ", ".join(f"{count:,} {status}" for status, count in table.counts().most_common())
+    sample = " (a sample)" if table.items.sample else ""
+    tell(f"Exported {len(table.standings):,} row(s) of run {table.run_id}{sample}: {counts}.")
+
+
+def _format(given: str | None, path: Path | None) -> str:
+    suffix = path.suffix.lower().removeprefix(".") if path else ""
+    if given and suffix in _FORMATS and suffix != given:
+        raise Refused("bad-option", f"--format {given} doesn't fit the name {path}. Change one of them.")
+    if not given and suffix and suffix not in _FORMATS:
+        raise Refused("bad-option", f"The name {path} doesn't tell its format. Add --format {'|'.join(_FORMATS)}.")
+    return given or suffix or "csv"
+
+
+def _write(path: Path, data: bytes) -> None:
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise Refused("unwritable-file", f"Can't write {path}: {error.strerror}. Give -o another place.") from None
+
+
+COMMANDS = [export]
