@@ -12,7 +12,7 @@ from evidence.records import Limits, Spend
 
 FORMAT = 1
 
-Status = Literal["completed", "failed", "cancelled"]
+Status = Literal["completed", "failed", "cancelled", "awaiting_operator"]
 T = TypeVar("T")
 
 
@@ -50,6 +50,7 @@ class Options(Struct):
     workers: int | None = None
     caps: Caps = msgspec.field(default_factory=Caps)
     limits: Limits = msgspec.field(default_factory=Limits)
+    operator: bool | None = None
 
 
 class Sample(Struct):
@@ -57,6 +58,29 @@ class Sample(Struct):
 
     items: int
     total: int
+
+
+class Artifact(Struct, frozen=True):
+    """A reference to a published document. It is the same in every run of its lineage."""
+
+    run_id: str  # the lineage's first run
+    name: str
+    sha256: str
+
+
+class Question(Struct):
+    id: str
+    name: str  # who asks, as LABEL:KEY
+    prompt: str
+    options: tuple[str, ...]
+    artifacts: list[Artifact]
+    asked_at: float
+
+
+class Answer(Struct):
+    text: str | None  # None if the question was declined
+    by: str
+    at: float
 
 
 class Launch(Struct, kw_only=True):
@@ -78,6 +102,9 @@ class Launch(Struct, kw_only=True):
     predecessor: Predecessor | None = None
     sample: Sample | None = None
     keep: list[str] = []  # labels given to --keep
+    answers: dict[str, Answer] = {}  # a continuation's, by question
+    parent: str | None = None  # for a saved child, the run that invoked it
+    key: str | None = None
 
 
 class Failure(Struct):
@@ -116,14 +143,17 @@ class Result(Struct, kw_only=True):
     started_at: float
     ended_at: float
     sample: Sample | None = None
+    questions: list[Question] = []
+    artifacts: list[Artifact] = []
+    primary_artifact: Artifact | None = None
 
 
 class _Versioned(Struct):
     format: int = FORMAT
 
 
-def write_document(path: Path, document: object) -> None:
-    write_whole(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+def write_document(path: Path, document: object, *, exclusive: bool = False) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n", exclusive=exclusive)
 
 
 def read_document(path: Path, shape: type[T]) -> T:

@@ -38,11 +38,15 @@ class Lease:
         self._pulse.stop()
 
 
+def state_folder(project: Project, workspace: str) -> Path:
+    return project.home / "workflow-state" / "v1" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]
+
+
 def acquire(
     project: Project, workspace: str, holder: str, *, force: bool = False, say: Callable[[str], None] = lambda _: None
 ) -> Lease:
     """Takes the workspace for `holder`, a run id, or refuses because its owner lives."""
-    folder = project.home / "workflow-state" / "v1" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]
+    folder = state_folder(project, workspace)
     while True:
         newest = max((int(path.stem.partition("-")[2]) for path in folder.glob("generation-*.json")), default=0)
         for heartbeat in folder.glob(f"{newest}-*.beat"):

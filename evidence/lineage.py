@@ -31,7 +31,8 @@ def bounds_of(runs: list[RunFolder]) -> list[Predecessor]:
 
 
 def _measure(run: RunFolder) -> Predecessor:
-    ended = run.result() is not None
+    # A run that waits for its operator has not ended: what follows it replays the failures that its workflow saw.
+    ended = (result := run.result()) is not None and result.status != "awaiting_operator"
     # Requests are measured last, so that every decision that counts has its request.
     replay, requests = (path.stat().st_size if exists_now(path) else 0 for path in (run.replay, run.requests))
     return Predecessor(run.id, requests, replay, ended)

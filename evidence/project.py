@@ -1,6 +1,7 @@
 """A project's `.fanfold` folder, and finding runs in it."""
 
 import os
+import re
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
@@ -82,6 +83,10 @@ class Project:
         found = (path.parents[1] for pattern in patterns for path in (self.home / "runs").glob(pattern))
         return sorted(map(RunFolder, found), key=lambda run: run.id)
 
+    def newest_of(self, lineage: str) -> RunFolder | None:
+        first = RunFolder(self.home / "runs" / lineage)
+        return first.lineage()[-1] if re.fullmatch(r"[\w-]+", lineage) and first.launch_path.exists() else None
+
     def find_run(self, name: str) -> RunFolder:
         """By full id, unique suffix, or "last"."""
         runs = self.runs()
@@ -91,6 +96,8 @@ class Project:
             newest_second = runs[-1].id.rpartition("-")[0]
             return max((run for run in runs if run.id.startswith(newest_second)), key=lambda run: run.launch.started_at)
         matches = [run for run in runs if name and run.id.endswith(name)]
+        if not matches and re.fullmatch(r"[\w-]+", name):
+            matches = [RunFolder(path) for path in (self.home / "runs").glob(f"*/children/*{name}")]
         if len(matches) == 1:
             return matches[0]
         listed = ", ".join(run.id for run in (matches or runs)[-5:])

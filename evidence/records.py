@@ -23,6 +23,7 @@ Cause = Literal[
     "revoked",
     "worker-lost",
     "unconfirmed",
+    "no-operator",
     "internal-error",
 ]
 
@@ -177,6 +178,7 @@ class AgentWork(Line, tag="agent"):
     effort: Effort | None = None
     writes: tuple[str, ...] = ()
     worktree: str | None = None  # relative to the project
+    ask: bool = False
     unassigned_role: str | None = None  # the default model stands in for this role
 
     @property
@@ -267,7 +269,18 @@ class Check(Line, tag="check"):
     value: Any
 
 
-Topic = Turn | Check
+class Query(Shape):
+    question: str
+    options: tuple[str, ...] = ()
+
+
+class Inquiry(Line, tag="inquiry"):
+    """For the operator. The reply's text is a JSON list of the answers, with null for each that is declined."""
+
+    queries: list[Query]
+
+
+Topic = Turn | Check | Inquiry
 
 
 class Asked(Line, tag="asked"):

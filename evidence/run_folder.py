@@ -104,7 +104,12 @@ class RunFolder:
     @property
     def first(self) -> "RunFolder":
         """The first run of its lineage."""
-        return RunFolder(self.path.parents[1]) if self.path.parent.name == "attempts" else self
+        return RunFolder(self.path.parents[1]) if self.path.parent.name in ("attempts", "children") else self
+
+    def children(self) -> list["RunFolder"]:
+        """The saved children of every run of its lineage, oldest first."""
+        found = [RunFolder(path.parents[1]) for path in self.first.path.glob("children/*/runtime/launch.json")]
+        return sorted(found, key=lambda child: child.launch.started_at)
 
     def lineage(self) -> list["RunFolder"]:
         """The first run and every resume, oldest first. A folder with no launch.json never began."""

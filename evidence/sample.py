@@ -23,7 +23,7 @@ class Projection(Struct):
 def project_whole(run: RunFolder, result: Result) -> Projection | None:
     """None if some kind of call never got an answer, or the sample was cut short: that says too little."""
     sample, cut_short = run.launch.sample, result.status != "completed" and not result.failed_calls
-    if sample is None or cut_short or result.status == "cancelled":
+    if sample is None or cut_short or result.status in ("cancelled", "awaiting_operator"):
         return None
     factor, concurrency = sample.total / sample.items, int(result.budget.get("concurrency") or 1)
     calls = _as_first_made(run)

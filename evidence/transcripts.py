@@ -6,7 +6,19 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from evidence.logs import read_log
-from evidence.records import AgentWork, Asked, Entry, Finished, Request, Started, Trouble, Turn, Work, WorkerRecord
+from evidence.records import (
+    AgentWork,
+    Asked,
+    Entry,
+    Finished,
+    Inquiry,
+    Request,
+    Started,
+    Trouble,
+    Turn,
+    Work,
+    WorkerRecord,
+)
 from evidence.run_folder import RunFolder
 
 
@@ -44,6 +56,8 @@ def step_of(worker: str, record: WorkerRecord) -> Step:
             return Step("error", f"{trouble.message} It waits to try again.")
         case Asked(about=Turn() as turn):
             return Step("worker", f"next request, after {turn.usage.input_tokens + turn.usage.output_tokens:,} tokens")
+        case Asked(about=Inquiry()):
+            return Step("worker", "asked the operator")
         case Asked():
             return Step("worker", "asked the run to check the answer")
         case Finished():

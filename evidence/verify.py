@@ -3,18 +3,22 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from evidence import artifacts
 from evidence.documents import Predecessor
-from evidence.errors import Damaged
+from evidence.errors import Damaged, Refused
 from evidence.items import ItemRecord
 from evidence.journal import CallEnded, JournalRecord
 from evidence.lineage import Past, decisions, read_past
 from evidence.logs import read_log
+from evidence.outputs import check_result_copy
+from evidence.project import Project
 from evidence.records import (
     Abandoned,
     Asked,
@@ -46,6 +50,10 @@ def verify(run: RunFolder) -> Verification:
         runs = run.lineage()
         for member in runs:
             problems += _unreadable(member)
+        for child in run.children():
+            problems += _unreadable(child)
+        if not problems:
+            problems += (problem for member in (*runs, *run.children()) for problem in _changed_outputs(member))
         if not problems:
             problems += _Audit(read_past(run), accounts).problems()
     except Damaged as damage:
@@ -63,6 +71,8 @@ def _unreadable(run: RunFolder) -> Iterator[str]:
         *((path, WorkerRecord) for path in run.worker_logs()),
         *((path, ReplayRecord) for path in run.reconciliations.glob("*.ndjson")),
     ]
+    if run.launch.parent:  # a saved child's calls are in its parent's logs
+        del logs[1:]
     checks: list[Callable[[], object]] = [run.result, run.items]
     checks += [lambda path=path, shape=shape: sum(1 for _ in read_log(path, shape)) for path, shape in logs]
     for check in checks:
@@ -74,6 +84,20 @@ def _unreadable(run: RunFolder) -> Iterator[str]:
         path = run.runtime / "source" / name
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != expected:
             yield f"{path}: it is missing, or is not the source that ran"
+
+
+def _changed_outputs(run: RunFolder) -> Iterator[str]:
+    if result := run.result():
+        project = Project(run.first.path.parents[2])
+        checks: list[Callable[[], object]] = [
+            partial(artifacts.read, project, artifact, run) for artifact in result.artifacts
+        ]
+        checks.append(partial(check_result_copy, run, result))
+        for check in checks:
+            try:
+                check()
+            except Refused as refusal:
+                yield str(refusal)
 
 
 def lost_permits(past: Past) -> Iterator[Damaged]:

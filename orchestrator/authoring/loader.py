@@ -7,23 +7,16 @@ import itertools
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 from evidence.errors import Refused
 from orchestrator.engine.tracebacks import describe, user_frames
-from orchestrator.engine.workflow import Workflow, declared_on
+from orchestrator.engine.workflow import Loaded as Loaded
+from orchestrator.engine.workflow import declared_on
 
 _packages = itertools.count(1)
-
-
-@dataclass
-class Loaded:
-    name: str
-    workflow: Workflow
-    sources: dict[str, bytes]  # by path from the workflow's folder; the workflow's own file is first
 
 
 class _SourceOnly(importlib.machinery.SourceFileLoader):

@@ -11,6 +11,7 @@ from evidence.errors import Refused
 from evidence.following import CallFollower
 from evidence.journal import JournalRecord
 from evidence.logs import Tail
+from evidence.outputs import check_result_copy
 from evidence.project import Project
 from evidence.run_folder import RunFolder
 from evidence.status import run_status, state_of
@@ -21,9 +22,9 @@ from orchestrator.cli.terminal import (
     emit_json,
     failure_lines,
     json_option,
+    page_result,
     project_option,
     show,
-    show_result,
     tell,
 )
 from orchestrator.engine.branch import shown_key
@@ -65,7 +66,10 @@ def result(name: str, wait: bool, as_json: bool, project: Project) -> int:
     if as_json:
         emit_json(found)
     elif found.result is not None:
-        show_result(found.result)
+        check_result_copy(run, found)
+        page_result(found.result)
+    if found.questions:
+        tell(f"{len(found.questions):,} question(s) wait for you. To answer: fanfold continue {run.id}")
     if found.sample:
         tell(f"This is the result of a sample: {wording.sample_text(found.sample)}.")
     if found.failure:

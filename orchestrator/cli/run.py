@@ -1,6 +1,5 @@
 """`fanfold run`."""
 
-import gc
 import sys
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
@@ -35,6 +34,7 @@ class TakesInput(click.Command):
 @click.command(cls=TakesInput, context_settings={"allow_extra_args": True})
 @click.argument("target", required=False, metavar="[TARGET] [-- INPUT]")
 @item_options
+@click.option("--input-json", metavar="JSON", help="The input of a workflow that types it with a pydantic model.")
 @click.option("--model", metavar="M", help="A name from [models], provider:name, echo, or echo:SECONDS.")
 @click.option("--concurrency", type=int, metavar="N", help="Calls in flight at once. Default: 32.")
 @click.option("--workers", type=int, metavar="N", help="Use a private Redis and N Celery workers.")
@@ -48,6 +48,7 @@ class TakesInput(click.Command):
 @click.option("--run-name", metavar="NAME", help="Use the workspace .fanfold/workspaces/NAME.")
 @click.option("--workspace-dir", metavar="PATH", help="Use this folder as the workspace.")
 @click.option("--force", is_flag=True, help="Wait 4 s, not 20, for a silent owner on another host.")
+@click.option("--operator/--no-operator", default=None, help="Whether it may ask you. Default: only on a terminal.")
 @click.option("--max-cost", type=float, metavar="USD", help="Never spend more, this run and its resumes together.")
 @click.option("--max-tokens", type=int, metavar="N", help="Never use more tokens, in and out.")
 @click.option("--max-agents", type=int, metavar="N", help="Never start more agents.")
@@ -63,15 +64,18 @@ class TakesInput(click.Command):
 @project_option
 def run(target: str | None, dry_run: bool, as_json: bool, project: Project, **options: Any) -> int:
     """Run a workflow: a .py path, or a name."""
-    from orchestrator.cli.watching import Watcher
+    if not dry_run:
+        return conduct(target, project, as_json, **options)
+    reserve_output()
+    _show_plan(launch(target, dry_run=True, project=project.root, **options), as_json)
+    return 0
+
+
+def conduct(target: str | None, project: Project, as_json: bool, **options: Any) -> int:
+    from orchestrator.cli.asking import AskingWatcher
 
     reserve_output()
-    # A run keeps millions of small objects, and the default threshold would walk them again and again.
-    gc.set_threshold(50_000, 20, 100)
-    if dry_run:
-        _show_plan(launch(target, dry_run=True, project=project.root, **options), as_json)
-        return 0
-    with Watcher(as_json=as_json, on_terminal=sys.stderr.isatty()) as watcher:
+    with AskingWatcher(as_json=as_json, on_terminal=sys.stderr.isatty()) as watcher:
         return EXIT_CODES[launch(target, project=project.root, observer=watcher, **options).status]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +17,7 @@ from evidence.project import Project
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-EXIT_CODES = {"completed": 0, "failed": 1, "cancelled": 130}
+EXIT_CODES = {"completed": 0, "failed": 1, "awaiting_operator": 3, "cancelled": 130}
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -60,6 +61,17 @@ def show_result(value: Any) -> None:
     text = result_text(value)
     text = harmless(text) if os.isatty(_output) else text
     emit((text if text.endswith("\n") else f"{text}\n").encode())
+
+
+def page_result(value: Any) -> None:
+    """Prose goes into a pipe exactly, and through a pager if it won't fit the terminal."""
+    text = result_text(value)
+    if not os.isatty(_output):
+        emit((text if isinstance(value, str) else f"{text}\n").encode())
+    elif text.count("\n") + len(text) // (size := shutil.get_terminal_size()).columns >= size.lines:
+        click.echo_via_pager(harmless(text))
+    else:
+        show_result(value)
 
 
 def tell(text: str) -> None:

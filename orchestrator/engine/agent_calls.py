@@ -10,6 +10,7 @@ from evidence.records import CODING_AGENTS, AgentWork, Effort, Limits, Model, To
 from orchestrator.engine import checks
 from orchestrator.engine.contracts import Contract, contract_for
 from orchestrator.engine.errors import WorkflowError
+from orchestrator.engine.handoffs import NO_OPERATOR
 from orchestrator.engine.session import Session
 from orchestrator.engine.spec import CallSpec, Persona
 from orchestrator.engine.values import to_json
@@ -29,6 +30,7 @@ class AgentOptions(TypedDict, total=False):
     idempotent: bool
     writes: Sequence[str | PathLike[str]]
     worktree: Worktree | None
+    ask: bool
     timeout: float | None
     max_turns: int | None
     max_tool_calls: int | None
@@ -53,7 +55,7 @@ def agent_call(
     contract = _shape_answer(work, choice, output, options)
     spec.check = contract.problem if contract else None
     _grant_tools(session, work, options)
-    spec.sees = work.tools != "none" or bool(work.mcp)
+    spec.sees = work.tools != "none" or bool(work.mcp) or work.ask
     if options:
         spec.limits = _limits(session.limits, options)
         spec.idempotent = bool(options.get("idempotent"))
@@ -117,6 +119,10 @@ def _grant_tools(session: Session, work: AgentWork, options: AgentOptions) -> No
     if servers := options.get("mcp"):
         names = sorted({checks.text("An MCP server's name", name) for name in checks.as_list("mcp", servers)})
         work.mcp = tuple(map(session.resolver.mcp_server, names))
+    if options.get("ask"):
+        if not session.has_operator:
+            raise WorkflowError(f"ask=True needs an operator. {NO_OPERATOR}")
+        work.ask = True
     if writes := options.get("writes"):
         work.writes = checks.paths_inside("writes", writes)
     api = work.model.api

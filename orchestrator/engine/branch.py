@@ -38,6 +38,7 @@ def request_digest(label: str, work: Work, model: str | None) -> str:
         "persona": work.persona,
         "effort": work.effort,
         "writes": work.writes,
+        "ask": work.ask,
         "worktree": work.worktree,
     }
     # Only what is set counts, so that a new option changes no stored digest.
@@ -70,6 +71,7 @@ class Branch:
     busy: bool = False
     blocked_by: Call | None = None  # an unconfirmed call in its history
     last_nonzero_exit: str | None = None  # the execution, if that was this branch's last call
+    parked: bool = False  # it waits for the operator, so not even its `finally` blocks may start a call
 
     def fork(self, identity: str, key: str) -> "Branch":
         return Branch(
@@ -79,6 +81,7 @@ class Branch:
     def join(self, branch: "Branch", history_at_fork: int) -> None:
         self.history = (self.history + branch.history - history_at_fork) % _HISTORY_MODULUS
         self.blocked_by = self.blocked_by or branch.blocked_by
+        self.parked = self.parked or branch.parked
 
     def fold(self, execution: str) -> None:
         hashed = int.from_bytes(blake2b(execution.encode(), digest_size=16).digest())

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from evidence.documents import Caps, Failure, Status
@@ -25,8 +24,9 @@ from orchestrator.engine.errors import Halt
 from orchestrator.engine.gate import Gate
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.live import LiveStage
-from orchestrator.engine.rehearsal import Plan, Rehearsal
+from orchestrator.engine.rehearsal import Plan, PlannedCall, Rehearsal
 from orchestrator.engine.roster import OnlyStrangers, Roster
+from orchestrator.engine.session import Session
 from orchestrator.engine.supervisor import Supervisor
 from orchestrator.engine.sweeper import Sweeper
 from orchestrator.engine.tracebacks import describe
@@ -51,14 +51,16 @@ def failure_of_fault(run: RunFolder, fault: FanfoldError) -> Failure:
     return failure_of_halt(run, _halt_for(run, fault))
 
 
-async def rehearse(brief: Brief, root: Path, is_alive: Callable[[str], bool]) -> Plan:
+async def rehearse(brief: Brief, is_alive: Callable[[str], bool]) -> Plan:
     replay = brief.replay()
     rehearsal = Rehearsal(brief.past, replay, is_alive)
     for invalidation in brief.fresh:
         replay.add(invalidation)
-    session = brief.session(rehearsal, replay, Gate(brief.concurrency), root, None)
-    ended = await run_workflow(brief.workflow, session, brief.input)
+    session = Session(rehearsal, replay, Gate(brief.concurrency), brief, None)
+    ended = await run_workflow(session, brief.arguments)
     plan = rehearsal.plan
+    for question in session.parked:
+        plan.calls.append(PlannedCall(question.id, "operator", question.name, "stop", "it asks the operator"))
     plan.complete = ended.returned or ended.error is not None
     plan.error = describe(ended.error) if ended.error else ended.failure_message
     return plan
@@ -79,7 +81,10 @@ class Conductor:
             run, address, ledger, dispatcher, gate, self._replay, admission, brief.key_variables
         )
         stage = LiveStage(self.supervisor, ledger, gate, self._replay)
-        session = self.session = brief.session(stage, self._replay, gate, project.root, run.id)
+        session = self.session = Session(stage, self._replay, gate, brief, run)
+        session.check_lease, session.on_fault = ledger.check_lease, self.fail
+        inquiries = self.supervisor.inquiries
+        inquiries.say, inquiries.on_fault = partial(session.say, "log"), self.fail
         admission.say, admission.halt, admission.on_fault = partial(session.say, "notice"), session.drain, self.fail
         admission.others_wait = lambda: bool(gate.waiting or session.tally.unstarted_branches)
         session.on_halt = admission.shut
@@ -128,6 +133,7 @@ class Conductor:
             await self._tidy()
         finally:
             self.admission.close()
+            self.supervisor.inquiries.close()
             for keeper in keepers:
                 keeper.cancel()
             await asyncio.wait(keepers)
@@ -147,9 +153,7 @@ class Conductor:
     async def _run_workflow(self) -> Return:
         if self.session.halt:
             return Return()
-        workflow = self._workflow = asyncio.create_task(
-            run_workflow(self._brief.workflow, self.session, self._brief.input)
-        )
+        workflow = self._workflow = asyncio.create_task(run_workflow(self.session, self._brief.arguments))
         aborted = asyncio.create_task(self._aborted.wait())
         await asyncio.wait([workflow, aborted], return_when=asyncio.FIRST_COMPLETED)
         aborted.cancel()

@@ -5,19 +5,17 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from evidence.documents import Failure, Status
 from evidence.executions import Execution
 from evidence.run_folder import RunFolder
 from evidence.unconfirmed import reconcile_advice
 from orchestrator.engine.branch import Branch, current_branch
-from orchestrator.engine.errors import CallFailed, GroupFailed, Halt, Halted
+from orchestrator.engine.errors import CallFailed, Declined, GroupFailed, Halt, Halted
 from orchestrator.engine.run import Run
+from orchestrator.engine.scope import current_scope
 from orchestrator.engine.session import Session
 from orchestrator.engine.tracebacks import describe, user_traceback
-from orchestrator.engine.values import returned_failure, to_json
-from orchestrator.engine.workflow import Workflow
+from orchestrator.engine.values import returned_failure, stored_form
 
 _REMEDIES = {
     "provider-error": "When the provider is well again, resume",
@@ -43,12 +41,15 @@ class Return:
     phase: str | None = None
 
 
-async def run_workflow(workflow: Workflow, session: Session, text: str | None) -> Return:
+async def run_workflow(session: Session, arguments: tuple[Any, ...]) -> Return:
     root = Branch()
     current_branch.set(root)
+    current_scope.set(session.scope)
     try:
-        value = await workflow.function(Run(session), *workflow.arguments(text))
-        stored = session.redactor.value(msgspec.json.decode(to_json(value)))
+        value = await session.scope.loaded.workflow.function(Run(session), *arguments)
+        if root.parked:
+            raise Halted
+        stored = session.redactor.value(stored_form(value))
     except (Halted, asyncio.CancelledError) as error:
         return Return(error=None if session.halt or isinstance(error, Halted) else error, phase=root.phase)
     except BaseException as error:
@@ -62,7 +63,8 @@ async def run_workflow(workflow: Workflow, session: Session, text: str | None) -
 
 def judge(run: RunFolder, session: Session, ended: Return, uncertain: list[Execution]) -> tuple[Status, Failure | None]:
     halt = session.halt or _hold(run, session)
-    failure = failure_of_halt(run, halt) if halt else _failure_of_workflow(run, ended)
+    waiting = bool(session.parked) and not ended.error and not ended.returned
+    failure = failure_of_halt(run, halt) if halt else None if waiting else _failure_of_workflow(run, ended)
     if uncertain:
         advice = reconcile_advice(run.id, [execution.call for execution in uncertain])
         if failure is None:
@@ -72,7 +74,7 @@ def judge(run: RunFolder, session: Session, ended: Return, uncertain: list[Execu
     if failure:
         failure.message = session.redactor.text(failure.message)
         failure.traceback = failure.traceback and session.redactor.text(failure.traceback)
-    return (halt.status if halt else "failed" if failure else "completed"), failure
+    return (halt.status if halt else "failed" if failure else "awaiting_operator" if waiting else "completed"), failure
 
 
 def resume_advice(run_id: str, lead: str = "Resume") -> str:
@@ -112,7 +114,12 @@ def _failure_of_workflow(run: RunFolder, ended: Return) -> Failure | None:
     look = ""
     if isinstance(root, CallFailed):
         stage, cause, evidence = root.label, root.cause, str(run.replay)
+        if cause == "no-operator":
+            advice = f"To ask the question: fanfold run --resume {run.id} --operator"
+            return Failure(ended.phase or stage, cause, describe(root), str(run.journal), advice)
         look = f"See the call: fanfold calls {run.id} {root.call.id[:10]}\n"
+    elif isinstance(root, Declined):
+        cause = "declined"
     elif root is not None and not isinstance(root, GroupFailed):
         cause, trace = "workflow-error", user_traceback(root)
     message = describe(ended.error) if ended.error else f"The workflow failed. {ended.failure_message}"

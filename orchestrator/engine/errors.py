@@ -34,6 +34,10 @@ class CallFailed(FanfoldError):
         self.message = message
 
 
+class Declined(FanfoldError):
+    """The operator chose not to answer."""
+
+
 class GroupFailed(FanfoldError):
     """Raised once every branch has ended. `outcomes` are in declared order; `first_error` is the first exception."""
 

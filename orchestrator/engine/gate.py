@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 _CROWD = 64
 
@@ -12,6 +14,7 @@ class Gate:
     def __init__(self, size: int) -> None:
         self.size = size
         self._used = 0
+        self._opening = 0
         self._waiters: deque[tuple[int, asyncio.Future[None]]] = deque()
         self._uncrowded = asyncio.Event()
         self._admission = asyncio.Lock()
@@ -22,7 +25,17 @@ class Gate:
 
     @property
     def crowded(self) -> bool:
-        return len(self._waiters) >= _CROWD
+        return len(self._waiters) + self._opening >= _CROWD
+
+    @asynccontextmanager
+    async def opening(self) -> AsyncIterator[None]:
+        """A branch that is making a folder is on its way here, and counts toward the crowd."""
+        self._opening += 1
+        try:
+            yield
+        finally:
+            self._opening -= 1
+            self.release(0)
 
     async def acquire(self, slots: int, *, first: bool = False) -> None:
         if (first or not self._waiters) and self._used + slots <= self.size:

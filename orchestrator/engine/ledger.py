@@ -13,7 +13,7 @@ from evidence.run_folder import RunFolder
 
 class Ledger:
     def __init__(self, run: RunFolder, check_lease: Callable[[], None]) -> None:
-        self._check_lease = check_lease
+        self.check_lease = check_lease
         self._requests = LogWriter(run.requests)
         self._replay = LogWriter(run.replay)
         self._journal = LogWriter(run.journal)
@@ -63,13 +63,13 @@ class Ledger:
         if self.fault or self._closed:
             return
         try:
-            self._check_lease()
+            self.check_lease()
             self._replay.flush()
             self._requests.flush()
             self._journal.flush(sync=sync_journal)
             self._endings.flush(sync=sync_journal)
             # A successor takes the lease first and measures these logs second. So if we hold it now, all of it counts.
-            self._check_lease()
+            self.check_lease()
             for order in self._unsent_orders:
                 self._orders.append(order)
             self._unsent_orders.clear()

@@ -8,6 +8,7 @@ from orchestrator.engine import recovery
 from orchestrator.engine.gate import Gate
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
+from orchestrator.engine.scope import current_scope
 from orchestrator.engine.spec import CallSpec
 from orchestrator.engine.supervisor import Supervisor
 
@@ -21,6 +22,8 @@ class LiveStage:
 
     def journal(self, event: JournalRecord) -> None:
         self._ledger.journal(event)
+        if (scope := current_scope.get(None)) and scope.journal:
+            scope.journal(event)
 
     def record(self, record: ReplayRecord) -> None:
         self._ledger.record(record)

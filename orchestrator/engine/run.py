@@ -3,15 +3,17 @@
 import inspect
 import random
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
+from evidence.documents import Artifact
 from evidence.records import CommandWork, Limits
-from orchestrator.engine import checks, fusion, groups
+from orchestrator.engine import checks, children, documents, fusion, groups, handoffs
 from orchestrator.engine.agent_calls import AgentOptions, agent_call, place_in_worktree
 from orchestrator.engine.errors import CallFailed, GroupFailed, Halted, Outcome, WorkflowError
 from orchestrator.engine.session import Session
@@ -266,6 +268,40 @@ class Run:
     def items(self, model: Any = None) -> list[Any]:
         """The caller's items, in order: strings from lines, dicts from rows, or instances of a pydantic `model`."""
         return self._session.items.hand_out(model)
+
+    async def await_operator(
+        self, prompt: str, *, options: Iterable[str] | None = None, artifacts: Iterable[Artifact] = ()
+    ) -> str:
+        """Parks this branch until a person answers, with `fanfold continue`. Returns the answer, or raises Declined."""
+        return handoffs.await_operator(self._session, prompt, options, artifacts)
+
+    async def invoke_workflow(
+        self,
+        target: str | PathLike[str] | Callable[..., Any],
+        *,
+        key: str | int,
+        input: Any = None,
+        items: Iterable[Any] | None = None,
+    ) -> Any:
+        """Runs another workflow as a saved child, and returns its value as JSON holds it."""
+        return await children.invoke(self._session, Run, target, key, input, items)
+
+    def publish_artifact(self, name: str, text: str, *, primary: bool = False) -> Artifact:
+        """Writes a document to the run's outputs/."""
+        return documents.publish(self._session, name, text, primary)
+
+    def consume_artifact(self, ref: Artifact | Mapping[str, str]) -> str:
+        """Its text, if that is still what was published."""
+        return documents.consume(self._session, ref)
+
+    def prompt_file(self, path: str | PathLike[str], /, **values: object) -> str:
+        """A file beside the workflow, with each {{name}} filled in. A missing or unused value is an error."""
+        return documents.fill_prompt(self._session, path, values)
+
+    @property
+    def workspace_dir(self) -> Path:
+        """This lineage's own folder, relative to the project."""
+        return Path(self._session.workspace)
 
     def phase(self, name: str) -> None:
         """Names what this branch is doing from here on."""

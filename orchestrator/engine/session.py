@@ -5,21 +5,23 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from evidence.documents import Divergence, ReplayCounts
+from evidence.documents import Artifact, Divergence, Question, ReplayCounts
+from evidence.errors import FanfoldError
 from evidence.journal import CallEnded, CallStarted, JournalRecord, Said
-from evidence.records import Blamed, Call, Drawn, Limits, ReplayRecord, Settled, Tools
-from evidence.redaction import Redactor
+from evidence.records import Blamed, Call, Drawn, ReplayRecord, Settled, Tools
+from evidence.run_folder import RunFolder
 from orchestrator.engine.branch import Branch, Occurrences, current_branch
+from orchestrator.engine.brief import Brief
 from orchestrator.engine.errors import CallFailed, Halt, Halted, WorkflowError
 from orchestrator.engine.gate import Gate
 from orchestrator.engine.item_endings import charge_item
 from orchestrator.engine.items import Items
 from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
 from orchestrator.engine.reuse import decide
-from orchestrator.engine.spec import CallSpec, Resolver
+from orchestrator.engine.scope import Scope, current_scope
+from orchestrator.engine.spec import CallSpec
 
 _OVERLAP = (
     "Two calls or groups overlap in one branch, as with asyncio.gather or create_task, so their order can't be "
@@ -56,35 +58,23 @@ class Stage(Protocol):
 
 
 class Session:
-    def __init__(
-        self,
-        stage: Stage,
-        replay: Replay,
-        gate: Gate,
-        *,
-        items: Items,
-        resolver: Resolver,
-        redactor: Redactor,
-        root: Path,
-        lineage: str,
-        limits: Limits,
-        default_tools: Tools | None,
-        keep: frozenset[str],
-        resumed: bool,
-        rehearsing: bool,
-    ) -> None:
+    def __init__(self, stage: Stage, replay: Replay, gate: Gate, brief: Brief, run: RunFolder | None) -> None:
+        """With no `run`, for a dry run."""
         self.stage = stage
         self.gate = gate
-        self.items = items
-        self.resolver = resolver
-        self.redactor = redactor
-        self.root = root
-        self.lineage = lineage  # its first run's id
-        self.limits = limits
-        self.default_tools = default_tools
-        self.resumed = resumed
-        self.rehearsing = rehearsing
+        self.scope = Scope(brief.loaded, brief.items, run)
+        self.resolver, self.library, self.models = brief.resolver, brief.library, brief.models
+        self.project, self.root, self.workspace = brief.project, brief.project.root, brief.workspace
+        self.redactor, self.limits = brief.redactor, brief.limits
+        self.has_operator, self.answers = brief.has_operator, brief.answers
+        self.resumed = bool(brief.past.runs)
+        self.rehearsing = run is None
+        self.lineage = brief.past.runs[0].id if self.resumed else run.id if run else ""  # its first run's id
+        self.parked: list[Question] = []
+        self.unstored: dict[Artifact, bytes] = {}  # what a dry run has published
         self.tidy_at_end: list[Callable[[], Awaitable[object]]] = []
+        self.check_lease: Callable[[], None] = lambda: None
+        self.on_fault: Callable[[FanfoldError], None] = lambda _: None
         self.tally = Tally()
         self.halt: Halt | None = None
         self.held: Counter[tuple[str, str]] = Counter()  # by label and reason
@@ -93,9 +83,17 @@ class Session:
         self.on_abort: Callable[[], None] = lambda: None
         self.on_say: Callable[[Said], None] = lambda _: None
         self._replay = replay
-        self._keep = keep
+        self._keep = frozenset(brief.keep)
         self._said_once: set[str] = set()
         self._occurrences = Occurrences()
+
+    @property
+    def items(self) -> Items:
+        return current_scope.get(self.scope).items
+
+    @property
+    def default_tools(self) -> Tools | None:
+        return current_scope.get(self.scope).loaded.workflow.tools
 
     def drain(self, halt: Halt) -> None:
         """No call starts from now on. Those in flight finish."""
@@ -126,6 +124,8 @@ class Session:
 
     def occupy_branch(self) -> Branch:
         branch = self.branch()
+        if branch.parked:
+            raise Halted
         if branch.busy:
             self.abort(Halt("failed", branch.phase or "workflow", "workflow-error", _OVERLAP))
             raise WorkflowError(_OVERLAP)
@@ -150,7 +150,7 @@ class Session:
         """`changes`: finding the value changes something, so a dry run can't."""
         if self.has_drawn(identity):
             return self._replay.drawn[identity]
-        if changes and self.rehearsing:
+        if changes and (self.rehearsing or self.branch().parked):
             raise Halted
         value = await fresh_value()
         self.stage.record(Drawn(identity, value))

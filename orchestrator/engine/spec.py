@@ -2,9 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 from evidence.records import AgentWork, Conversation, Limits, McpServer, Model, Work
+
+if TYPE_CHECKING:
+    from orchestrator.engine.workflow import Loaded
 
 DEFAULT_QUEUE = "default"
 DEFAULT_LIMITS = Limits(max_turns=200, retries=4, stall_seconds=1800.0)
@@ -31,6 +35,14 @@ class CallSpec:
 class Persona:
     prompt: str
     model: str | None = None  # a model's name, or a role's
+
+
+class Library(Protocol):
+    """The files that a workflow names. Each method raises Refused."""
+
+    def load(self, target: Any, beside: Path) -> "Loaded": ...
+
+    def read_prompt(self, path: Path) -> str: ...
 
 
 class Resolver(Protocol):

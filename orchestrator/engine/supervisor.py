@@ -15,6 +15,7 @@ from evidence.records import (
     Call,
     Cancel,
     Check,
+    Inquiry,
     Permit,
     Reference,
     Reply,
@@ -32,6 +33,7 @@ from orchestrator.engine.continuations import Continuations
 from orchestrator.engine.dispatcher import Dispatcher, Route
 from orchestrator.engine.gate import Gate
 from orchestrator.engine.inherited import Inherited
+from orchestrator.engine.inquiries import Inquiries
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.spec import CallSpec
@@ -57,6 +59,7 @@ class Supervisor:
         self.inherited = Inherited(gate)
         self.admission = admission
         self.continuations = Continuations()
+        self.inquiries = Inquiries(run)
         self.spend = Spend()
         self.on_damage: Callable[[Damaged], None] = lambda _: None
         self._address = address
@@ -180,6 +183,8 @@ class Supervisor:
             reply(False, "the run no longer waits for it")
         elif isinstance(asked.about, Turn):
             self.admission.turn(execution.id, asked.about, reply)
+        elif isinstance(asked.about, Inquiry):
+            self.inquiries.ask(execution.id, execution.call, asked.about, reply)
         elif recovery.may_permit(execution, worker):
             execution.permit = worker
             self._ledger.record(Permit(execution.id, execution.call, worker, time.time()))
@@ -213,6 +218,7 @@ class Supervisor:
         call, was_open = execution.call, execution.state == "open"
         self._ledger.record(record)
         self.admission.closed(execution)
+        self.inquiries.withdraw(execution.id)
         self.unwanted.discard(execution.id)
         if isinstance(record, Abandoned) and record.worker_lost:
             execution.state = "abandoned"

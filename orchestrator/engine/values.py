@@ -25,6 +25,10 @@ def to_json(value: Any, *, canonical: bool = False) -> bytes:
     return (_encode_canonical if canonical else _encode)(value)
 
 
+def stored_form(value: Any) -> Any:
+    return msgspec.json.decode(to_json(value))
+
+
 def returned_failure(value: Any, *, of_workflow: bool) -> str | None:
     """The message, if returning this is a failure. A branch's `status` is not read: users' rows have one."""
     if not isinstance(value, dict):

@@ -1,12 +1,18 @@
 """The `@workflow` decorator."""
 
+import hashlib
 import inspect
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar, get_args, overload
 
+import msgspec
+
+from evidence.errors import Refused
 from evidence.records import Tools
-from orchestrator.engine import checks
+from orchestrator.engine import checks, inputs
 from orchestrator.engine.errors import WorkflowError
 
 Function = TypeVar("Function", bound=Callable[..., Coroutine[Any, Any, Any]])
@@ -21,10 +27,41 @@ class Workflow:
     takes_input: bool
     has_default_input: bool
 
-    def arguments(self, text: str | None) -> tuple[str, ...]:
-        if not self.takes_input or (text is None and self.has_default_input):
+
+@dataclass
+class Loaded:
+    name: str
+    workflow: Workflow
+    sources: dict[str, bytes]  # by path from the workflow's folder; the workflow's own file is first
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.workflow.function.__code__.co_filename).parent
+
+    @property
+    def origin(self) -> str:
+        """The same however often its file is loaded."""
+        code = self.workflow.function.__code__
+        return f"{code.co_filename}:{code.co_firstlineno}"
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode((self.name, self.sources))).hexdigest()
+
+    @cached_property
+    def input_type(self) -> Any:
+        return inputs.input_type(self.workflow.function)
+
+    def arguments(self, text: str | None) -> tuple[Any, ...]:
+        """Those after `run`. Raises Refused."""
+        workflow = self.workflow
+        if text and not workflow.takes_input:
+            raise Refused(
+                "bad-input", f"{self.name} takes no input. Give it a second parameter, or leave the input out."
+            )
+        if not workflow.takes_input or (text is None and workflow.has_default_input):
             return ()
-        return (text or "",)
+        return (inputs.validate(self.name, self.input_type, text) if self.input_type else text or "",)
 
 
 def declared_on(candidate: object) -> Workflow | None:

@@ -154,6 +154,9 @@ class Keeper:
             replay=conductor.session.tally.replay if conductor else ReplayCounts(),
             started_at=self._run.launch.started_at,
             ended_at=time.time(),
+            questions=conductor.session.parked if conductor else [],
+            artifacts=conductor.session.scope.artifacts if conductor else [],
+            primary_artifact=conductor.session.scope.primary if conductor else None,
         )
 
     def _budget(self) -> dict[str, float | None]:
@@ -180,5 +183,6 @@ def _progress(conductor: Conductor) -> Progress:
     running = sum(bool(execution.starts) for execution in sent)
     queued = len(sent) - running + conductor.session.gate.waiting + tally.unstarted_branches
     tokens = spend.input_tokens + spend.output_tokens
+    asked = list(conductor.supervisor.inquiries.pending.values())
     replayed = tally.replay.replayed_calls
-    return Progress(tally.done, tally.failed, running, queued, replayed, tokens, tally.phase, conductor.trouble)
+    return Progress(tally.done, tally.failed, running, queued, replayed, tokens, tally.phase, conductor.trouble, asked)

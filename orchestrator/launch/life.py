@@ -8,17 +8,18 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from evidence import lease
-from evidence.documents import Launch, Result, Sample, write_document
+from evidence.documents import Answer, Launch, Result, Sample, write_document
 from evidence.error_log import log_failure
 from evidence.errors import Displaced, FanfoldError, Refused, Unwritable
 from evidence.files import make_folder, write_whole
-from evidence.outputs import write_readme, write_result_copy
+from evidence.outputs import link_back, write_readme, write_result_copy
 from evidence.pulse import seems_alive
 from evidence.run_folder import RunFolder
 from orchestrator.engine import conductor
 from orchestrator.engine.conductor import Brief
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.rehearsal import Plan
+from orchestrator.launch import continuing
 from orchestrator.launch.keeper import Keeper
 from orchestrator.launch.options import DEFAULT_SLOTS, Observer
 from orchestrator.launch.preparation import Prepared
@@ -30,9 +31,7 @@ if TYPE_CHECKING:
 
 def rehearse(prepared: Prepared) -> Plan:
     brief = make_brief(prepared, dry_run=True)
-    walk = conductor.rehearse(
-        brief, prepared.project.root, lambda worker: seems_alive(prepared.project.worker_heartbeat(worker))
-    )
+    walk = conductor.rehearse(brief, lambda worker: seems_alive(prepared.project.worker_heartbeat(worker)))
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, walk).result()
 
@@ -45,9 +44,11 @@ def live(prepared: Prepared, observer: Observer) -> Result:
             force = prepared.given.get("force", False)
             held = lease.acquire(project, prepared.workspace, prepared.run_id, force=force, say=observer.waiting)
             stack.callback(held.release)
+            answers = _accept_answers(prepared)
             brief = make_brief(prepared, dry_run=False)
+            brief.answers.update(answers)
             fleet = _start_fleet(prepared, stack)
-            run, ledger = _open_run(prepared, brief, held)
+            run, ledger = _open_run(prepared, brief, held, answers)
         except Unwritable as fault:
             raise Refused("evidence-unwritable", f"{fault} Make room there, or choose another --project.") from None
         keeper = Keeper(prepared, run, brief, ledger, observer, fleet)
@@ -60,6 +61,11 @@ def live(prepared: Prepared, observer: Observer) -> Result:
     if keeper.interrupted:
         raise KeyboardInterrupt
     return result
+
+
+def _accept_answers(prepared: Prepared) -> dict[str, Answer]:
+    given = prepared.given.get("answers")
+    return continuing.accept(prepared.project, prepared.resumes, given) if given and prepared.resumes else {}
 
 
 def _opening(prepared: Prepared, run: RunFolder) -> str:
@@ -86,13 +92,15 @@ def _start_fleet(prepared: Prepared, stack: ExitStack) -> "LocalFleet | None":
     return fleet
 
 
-def _open_run(prepared: Prepared, brief: Brief, held: lease.Lease) -> tuple[RunFolder, Ledger]:
+def _open_run(
+    prepared: Prepared, brief: Brief, held: lease.Lease, answers: dict[str, Answer]
+) -> tuple[RunFolder, Ledger]:
     """launch.json comes last: until it is there, the run has not begun."""
     project, past = prepared.project, brief.past
     run = RunFolder((past.runs[0].path / "attempts" if past.runs else project.home / "runs") / prepared.run_id)
     for folder in (run.workers, run.outputs, project.root / prepared.workspace):
         make_folder(folder)
-    for name, source in prepared.loaded.sources.items():
+    for name, source in prepared.sources.items():
         write_whole(run.runtime / "source" / name, source)
     write_whole(run.items_path, prepared.items_json, exclusive=True)
     ledger = Ledger(run, held.check)
@@ -111,6 +119,7 @@ def _open_run(prepared: Prepared, brief: Brief, held: lease.Lease) -> tuple[RunF
         place=str(prepared.place),
         workspace=prepared.workspace,
         owner=project.relative(held.heartbeat),
+        answers=answers,
         keep=list(brief.keep),
         predecessor=past.bounds[-1] if past.runs else None,
         sample=Sample(prepared.items.sample, len(prepared.items.values)) if prepared.items.sample else None,
@@ -123,6 +132,8 @@ def _open_run(prepared: Prepared, brief: Brief, held: lease.Lease) -> tuple[RunF
         raise
     with suppress(Unwritable):
         write_readme(run)
+        if not past.runs:
+            link_back(project.root / prepared.workspace, run)
     return run, ledger
 
 
@@ -132,7 +143,7 @@ def _persist(prepared: Prepared, run: RunFolder, result: Result, held: lease.Lea
         held.check()
         write_document(run.result_path, result)
     except (Displaced, Unwritable) as fault:
-        if result.status == "completed":
+        if result.status in ("completed", "awaiting_operator"):
             result.status, result.error = "failed", str(fault)
             result.failure = conductor.failure_of_fault(run, fault)
         return False

@@ -2,11 +2,11 @@
 
 import os
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evidence.documents import Result
+from evidence.documents import Question, Result
 from evidence.journal import Said
 from evidence.run_folder import RunFolder
 from orchestrator.launch.item_options import ItemOptions
@@ -28,6 +28,7 @@ class Progress:
     tokens: int
     phase: str | None
     trouble: str | None
+    questions: list[Question]  # live ones, oldest first
 
 
 class Observer:
@@ -54,6 +55,9 @@ class Observer:
 
 class LaunchOptions(ItemOptions, total=False):
     input: str | None
+    input_json: str | None
+    operator: bool | None
+    answers: Mapping[str, str | None]  # with `resume`, by question; None declines
     project: str | os.PathLike[str] | None
     model: str | None
     concurrency: int | None

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,10 @@ from evidence.records import Limits
 from evidence.run_folder import RunFolder, new_run_id
 from orchestrator.authoring import catalog, loader
 from orchestrator.authoring.model_use import models_named
+from orchestrator.authoring.plain_use import asks_live
+from orchestrator.engine.handoffs import NO_OPERATOR
 from orchestrator.launch.items import gather_items
+from orchestrator.launch.library import Library
 from orchestrator.launch.limits import with_defaults, with_given
 from orchestrator.launch.mapping import MAP_TARGET, check_map, map_items
 from orchestrator.launch.models import Models, StandInModels
@@ -39,7 +43,10 @@ class Prepared:
     resumes: RunFolder | None
     target: str
     loaded: loader.Loaded
+    sources: dict[str, bytes]  # with those of the saved children that it plainly names
+    library: Library
     input: str | None
+    arguments: tuple[Any, ...]
     items: ItemList
     items_json: bytes
     item_notes: list[str]
@@ -55,7 +62,7 @@ class Prepared:
 
     @property
     def source_digests(self) -> dict[str, str]:
-        return {name: hashlib.sha256(source).hexdigest() for name, source in self.loaded.sources.items()}
+        return {name: hashlib.sha256(source).hexdigest() for name, source in self.sources.items()}
 
     @property
     def items_digest(self) -> str:
@@ -74,11 +81,15 @@ def prepare(
     restored = before.options if before else Options()
 
     stored_target, loaded = _load(project, target, resumes)
-    text = given.get("input")
-    if text is None and before:
-        text = before.input
-    if given.get("input") and not loaded.workflow.takes_input:
-        raise Refused("bad-input", f"{loaded.name} takes no input. Give it a second parameter, or leave the input out.")
+    text = _input(loaded, given, before.input if before else None)
+    arguments = loaded.arguments(text)
+    library = Library(project)
+    sources = dict(loaded.sources)
+    for number, child in enumerate(library.descendants(loaded).values(), 1):
+        sources.update({f"{number}.{child.name}/{path}": source for path, source in child.sources.items()})
+    operator = next((mode for mode in (given.get("operator"), restored.operator) if mode is not None), _has_terminal())
+    if not operator and asks_live(sources.values()):
+        raise Refused("no-operator", f"{loaded.name} has an agent with ask=True. {NO_OPERATOR}")
     items, found = gather_items(project, given, resumes)
     if stored_target == MAP_TARGET:
         check_map(text, items, found, project.root)
@@ -92,7 +103,7 @@ def prepare(
     )
     concurrency = given.get("concurrency") or restored.concurrency
     place = Place() if dry_run else choose_place(project, settings, given, restored.workers)
-    used = models_named(loaded.sources.values())
+    used = models_named(sources.values())
     models.digests()  # refuses a default or a role that names no model
     resolved = [models.resolve(name)[0] for name in used]
     resolved += [models.resolve(None)[0]] if models.default and not caps.hard else []
@@ -107,7 +118,10 @@ def prepare(
         resumes=resumes,
         target=stored_target,
         loaded=loaded,
+        sources=sources,
+        library=library,
         input=text,
+        arguments=arguments,
         items=items,
         items_json=items.encode(),
         item_notes=found.notes,
@@ -116,7 +130,7 @@ def prepare(
         concurrency=concurrency or settings.concurrency or DEFAULT_CONCURRENCY,
         place=place,
         workspace=_workspace(project, given, run_id, resumes),
-        restorable=Options(named_model, concurrency, place.workers, caps, limits),
+        restorable=Options(named_model, concurrency, place.workers, caps, limits, operator),
         limits=with_defaults(limits, settings),
         process_slots=settings.process_slots or DEFAULT_PROCESS_SLOTS,
         given=given,
@@ -133,9 +147,26 @@ def _check_options(given: LaunchOptions) -> None:
             raise Refused("bad-option", f"--{name} must be a whole number from 1 to {most:,}, not {value!r}.")
     if (given.get("fresh") or given.get("keep")) and given.get("resume") is None:
         raise Refused("bad-option", "--fresh and --keep are about recorded answers. Add --resume RUN.")
-    text = given.get("input")
+    if given.get("answers") and given.get("resume") is None:
+        raise Refused("bad-option", "Answers are for a run that waits. Name it with resume.")
+
+
+def _input(loaded: loader.Loaded, given: LaunchOptions, restored: str | None) -> str | None:
+    text, as_json = given.get("input"), given.get("input_json")
+    if as_json is not None and text is not None:
+        raise Refused("bad-input", "Give the input once: after `--`, or with --input-json.")
+    if as_json is not None and loaded.workflow.takes_input and not loaded.input_type:
+        raise Refused(
+            "bad-input", f"{loaded.name} takes text, which goes after `--`. --input-json is for a typed input."
+        )
+    text = next((one for one in (text, as_json) if one is not None), restored)
     if text is not None and (not isinstance(text, str) or re.search(r"[\ud800-\udfff]", text)):
         raise Refused("bad-input", "The input must be text, in UTF-8.")
+    return text
+
+
+def _has_terminal() -> bool:
+    return sys.stdin is not None and not sys.stdin.closed and sys.stdin.isatty()
 
 
 def _load(

@@ -6,6 +6,7 @@ from collections import Counter
 
 from evidence.errors import Refused
 from evidence.lineage import Past, read_past
+from evidence.questions import handoff_answers
 from evidence.records import Call, Invalidated
 from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
@@ -19,13 +20,16 @@ from orchestrator.launch.preparation import Prepared
 
 def make_brief(prepared: Prepared, *, dry_run: bool) -> Brief:
     models = prepared.models
-    brief = Brief(prepared.loaded.workflow, models, prepared.input, Items(prepared.items), prepared.concurrency)
+    brief = Brief(prepared.loaded, models, prepared.library, prepared.project, prepared.workspace, prepared.arguments)
+    brief.items, brief.concurrency, brief.models = Items(prepared.items), prepared.concurrency, models.digests()
+    brief.has_operator = bool(prepared.restorable.operator)
     brief.caps, brief.limits = prepared.restorable.caps, prepared.limits
     brief.key_variables = models.key_variables
     brief.redactor = Redactor(models.key_variables, prepared.place.broker)
     if prepared.resumes is None:
         return brief
     past = brief.past = read_past(prepared.resumes)
+    brief.answers = handoff_answers(past.runs)
     for damage in lost_permits(past):
         raise damage
     fresh, keep = (_listed(prepared.given.get(name, ())) for name in ("fresh", "keep"))  # type: ignore[arg-type]

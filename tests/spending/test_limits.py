@@ -60,7 +60,8 @@ def test_an_outage_pauses_the_model_and_no_item_fails(fanfold, server, error):
     running = fanfold.start(*RUN, "--concurrency", "20", "--retries", "1")
     until(lambda: "are paused" in running.err)
     assert error.text in until(lambda: fanfold.status()["notice"])
-    until(lambda: len(sent_into_it) > len(set(sent_into_it)))
+    before_a_probe = len(sent_into_it)
+    until(lambda: len(sent_into_it) > before_a_probe)
     over = True
     done = running.wait(0)
     assert (done.json, "answers again" in done.err) == (answers(items), True)

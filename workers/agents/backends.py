@@ -36,6 +36,8 @@ def _program(api: str) -> ProgramBackend:
 
 
 def refusal(work: AgentWork) -> str | None:
+    if work.ask and work.model.api in PROGRAMS:
+        return f"The {work.model.api} back end can't ask the operator. Use await_operator between two calls instead."
     return _program(work.model.api).refusal(work) if work.model.api in PROGRAMS else None
 
 

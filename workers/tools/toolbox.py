@@ -6,15 +6,17 @@ from functools import cache
 
 from evidence.records import AgentWork, Tools
 from workers.context import Context
+from workers.tools.ask import ASK_OPERATOR
 from workers.tools.tool import Tool
 
 
 async def tools_for(work: AgentWork, context: Context) -> list[Tool]:
+    asking = [ASK_OPERATOR] if work.ask else []
     if work.tools == "none" and not work.mcp:
-        return []
+        return asking
     from workers.tools.paging import read_output
 
-    tools = list(_own(work.tools))
+    tools = [*_own(work.tools), *asking]
     if work.mcp:
         # The SDK takes about a second to import.
         mcp_tools = await asyncio.to_thread(importlib.import_module, "workers.tools.mcp_tools")

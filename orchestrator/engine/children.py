@@ -1,0 +1,116 @@
+"""Saved children: another workflow as a branch of this run, with a folder and a checkpoint of its own."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+
+from evidence import children
+from evidence.errors import Displaced, Refused, Unwritable
+from evidence.items import ItemList
+from orchestrator.engine import checks
+from orchestrator.engine.branch import Branch, current_branch, digest, shown_key
+from orchestrator.engine.child_evidence import ChildEvidence
+from orchestrator.engine.errors import GroupFailed, Halt, Halted, Outcome, WorkflowError
+from orchestrator.engine.items import Items
+from orchestrator.engine.scope import Scope, current_scope
+from orchestrator.engine.session import Session
+from orchestrator.engine.values import returned_failure, stored_form, to_json
+
+MOST_DEPTH = 8
+
+
+async def invoke(
+    session: Session,
+    make_run: Callable[[Session], Any],
+    target: Any,
+    key: str | int,
+    given: Any,
+    items: Iterable[Any] | None,
+) -> Any:
+    outer = current_scope.get()
+    [key] = map(str, checks.keys([key], 1))
+    try:
+        loaded = session.library.load(target, outer.loaded.folder)
+        text = given if given is None or isinstance(given, str) else to_json(given).decode()
+        arguments = loaded.arguments(text)
+        listed = ItemList(stored_form(checks.as_list("items", () if items is None else items)))
+    except (Refused, TypeError) as error:
+        raise WorkflowError(f"The saved child {key!r}: {error}") from None
+    scope = Scope(loaded, Items(listed), None, outer, f"{outer.identity}/w{digest(key.encode())}")
+    _check_place(session, scope, key)
+    parent = session.occupy_branch()
+    # It is known by its key alone, so that moving the call to another branch moves none of its own.
+    branch = parent.fork("", shown_key(key))
+    branch.identity, history_at_fork = scope.identity, parent.history
+    covered = digest(to_json((scope.identity, loaded.digest, text, listed.values, session.models), canonical=True))
+    try:
+        if skipped := await _skip(session, covered):
+            branch.fold(skipped.run_id)
+            session.say("log", f"The saved child {key} is skipped: run {skipped.run_id} did it here.", parent.keys)
+            return skipped.value
+        evidence = ChildEvidence(session, scope, key, text, _in_workspace(session, covered))
+        # A task of its own, so that the child's branch and scope end with it.
+        return await asyncio.create_task(_run(session, scope, branch, evidence, [make_run(session), *arguments]))
+    except (Displaced, Unwritable) as fault:
+        session.on_fault(fault)
+        raise Halted from None
+    finally:
+        parent.join(branch, history_at_fork)
+        parent.busy = False
+
+
+def _check_place(session: Session, scope: Scope, key: str) -> None:
+    """Ends the run, since the branches beside this one would spend money on a plan that can't work."""
+    assert scope.parent
+    chain, problem = scope.chain, None
+    if scope.loaded.origin in [outer.loaded.origin for outer in chain[:-1]]:
+        problem = f"Workflows can't invoke each other in a cycle: {' → '.join(s.loaded.name for s in chain)}."
+    elif len(chain) - 1 > MOST_DEPTH:
+        problem = f"Saved children nest at most {MOST_DEPTH} deep."
+    elif key in scope.parent.child_keys:
+        problem = f"The key {key!r} is given to two saved children. Each needs its own."
+    if problem:
+        session.abort(Halt("failed", session.branch().phase or "workflow", "workflow-error", problem))
+        raise WorkflowError(problem)
+    scope.parent.child_keys.add(key)
+
+
+def _in_workspace(session: Session, covered: str) -> str:
+    """Between lineages, no history says what a child's work rested on. So an edit to any parent voids it."""
+    return digest(to_json((covered, [scope.loaded.digest for scope in current_scope.get().chain])))
+
+
+async def _skip(session: Session, covered: str) -> children.Checkpoint | None:
+    """Another lineage's checkpoint. In its own lineage, a child is replayed call by call."""
+
+    async def look_up() -> Any:
+        found = children.read_checkpoint(session.project, session.workspace, _in_workspace(session, covered))
+        return msgspec.to_builtins(found) if found and found.lineage != session.lineage else None
+
+    found = await session.draw_slowly(f"child {covered}", look_up)
+    return msgspec.convert(found, children.Checkpoint) if found else None
+
+
+async def _run(session: Session, scope: Scope, branch: Branch, evidence: ChildEvidence, arguments: list[Any]) -> Any:
+    await evidence.open()
+    current_scope.set(scope)
+    current_branch.set(branch)
+    value = None
+    try:
+        value = session.redactor.value(stored_form(await scope.loaded.workflow.function(*arguments)))
+        if branch.parked:
+            raise Halted
+        if message := returned_failure(value, of_workflow=True):
+            outcome = Outcome(evidence.key, False, value, "returned-failure", message)
+            raise GroupFailed(f"the saved child {scope.loaded.name}", [outcome], None)
+    except BaseException as error:
+        if isinstance(error, Exception):
+            session.branch_failed(branch)
+        await evidence.close(value, error, branch)
+        if isinstance(error, SystemExit):  # it would end the loop from this task
+            raise WorkflowError(f"The saved child {scope.loaded.name} called sys.exit.") from error
+        raise
+    await evidence.close(value, None, branch)
+    return value
