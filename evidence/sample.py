@@ -22,11 +22,13 @@ class Projection(Struct):
 
 def project_whole(run: RunFolder, result: Result) -> Projection | None:
     """None if some kind of call never got an answer, or the sample was cut short: that says too little."""
-    sample, cut_short = run.launch.sample, result.status != "completed" and not result.failed_calls
-    if sample is None or cut_short or result.status in ("cancelled", "awaiting_operator"):
+    sample = run.launch.sample
+    if sample is None or result.status in ("cancelled", "awaiting_operator"):
         return None
     factor, concurrency = sample.total / sample.items, int(result.budget.get("concurrency") or 1)
     calls = _as_first_made(run)
+    if result.failure and all(call.cause != result.failure.cause for call in calls):
+        return None  # it was not a call that failed it, but a cap or the workflow
     by_label: dict[tuple[str, bool], list[CallRow]] = defaultdict(list)
     for call in calls:
         by_label[call.label, bool(call.keys)].append(call)

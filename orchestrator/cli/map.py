@@ -15,7 +15,7 @@ _OWN = [
 _OF_RUN = [option for option in run.params if isinstance(option, click.Option) and option.name != "input_json"]
 
 
-@click.command("map", params=[*_OWN, *_OF_RUN])
+@click.command("map", params=[*_OWN, *_OF_RUN], context_settings={"allow_extra_args": True})
 @click.pass_context
 def map_command(
     context: click.Context, /, template: str, choice: str | None, schema: str | None, **options: Any
@@ -26,6 +26,8 @@ def map_command(
     """
     from orchestrator.launch.mapping import MAP_TARGET, map_input
 
+    if context.args:
+        context.fail(f"Unexpected {context.args[0]!r}. Put the template, and any --glob pattern, in quotes.")
     choices = None if choice is None else [word.strip() for word in choice.split(",")]
     text = map_input(template, choices, None if schema is None else Path(schema))
     code: int = context.invoke(run, target=MAP_TARGET, input=text, **options)

@@ -15,59 +15,53 @@ _LONG = 400  # characters. Below this, a reference saves little and costs export
 
 
 class ItemAccount:
-    __slots__ = ("_calls", "_item")
+    __slots__ = ("_item", "_long_answers", "_usage")
 
     def __init__(self, item: int) -> None:
         self._item = item
-        self._calls: list[Settled] = []
+        self._usage: Usage | None = None
+        self._long_answers: dict[str | bytes, str] = {}  # the execution that gave each
 
     def add(self, call: Settled) -> None:
-        self._calls.append(call)
+        outcome = call.outcome
+        if outcome.usage:
+            self._usage = self._usage + outcome.usage if self._usage else outcome.usage
+        if not outcome.cause and len(answer := _frozen(outcome.value)) >= _LONG:
+            self._long_answers[answer] = call.execution
 
     def ending(self, outcome: Outcome[Any] | None, redactor: Redactor) -> ItemEnded | None:
         """With no outcome, the branch was cut off. That is worth a record only if it had spent something."""
-        ending = ItemEnded(self._item, usage=self._usage())
+        ending = ItemEnded(self._item, usage=self._usage)
         if outcome is None:
             ending.status = "unfinished"
             return ending if ending.usage else None
-        if isinstance(outcome.value, Outcome):  # from try_agent, whose failure must not pass for an answer
+        if outcome.ok and isinstance(outcome.value, Outcome):  # from try_agent: its failure is no answer
             outcome = outcome.value
         if not outcome.ok:
-            ending.status, ending.cause = "failed", outcome.cause
-            ending.message = redactor.text(outcome.message or "")
-        self._store(ending, outcome.value, redactor)
+            ending.status, ending.cause = "failed", str(outcome.cause)
+            ending.message = redactor.text(str(outcome.message or ""))
+        try:
+            self._store(ending, outcome.value, redactor)
+        except Exception:  # a branch may return anything, and a table must not be what fails it
+            ending.value = f"<a {type(outcome.value).__name__}, which can't be stored as JSON>"
         return ending
 
-    def _usage(self) -> Usage | None:
-        total = None
-        for call in self._calls:
-            if usage := call.outcome.usage:
-                total = total + usage if total else usage
-        return total
-
     def _store(self, ending: ItemEnded, value: Any, redactor: Redactor) -> None:
-        value, size = (value, len(value)) if type(value) is str else _as_json(value)
-        if size >= _LONG:
-            ending.answer = self._execution_that_gave(value)
+        if type(value) is not str:
+            value = msgspec.json.decode(to_json(value))
+        if self._long_answers:
+            ending.answer = self._long_answers.get(_frozen(value))
             if ending.answer:
                 return
-            if isinstance(value, dict):
-                long = (name for name, field in value.items() if isinstance(field, str) and len(field) >= _LONG)
-                answers = {name: execution for name in long if (execution := self._execution_that_gave(value[name]))}
-                value.update(dict.fromkeys(answers))
-                ending.field_answers = answers or None
-        ending.value = redactor.value(value)
-
-    def _execution_that_gave(self, value: Any) -> str | None:
-        return next((call.execution for call in reversed(self._calls) if call.outcome.value == value), None)
+        fields = value.items() if self._long_answers and isinstance(value, dict) else ()
+        answers = {name: execution for name, field in fields if (execution := self._long_answers.get(_frozen(field)))}
+        ending.value = redactor.value({**value, **dict.fromkeys(answers)} if answers else value)
+        ending.field_answers = answers or None
 
 
-def _as_json(value: Any) -> tuple[Any, int]:
-    try:
-        encoded = to_json(value)
-        return msgspec.json.decode(encoded), len(encoded)
-    except Exception:  # a branch may return anything, and a table must not be what fails it
-        return f"<a {type(value).__name__}, which can't be stored as JSON>", 0
+def _frozen(value: Any) -> str | bytes:
+    """A workflow may change a typed answer in place, and then it is no longer the one on disk."""
+    return value if isinstance(value, str) else to_json(value, canonical=True)
 
 
 current_item: ContextVar[ItemAccount | None] = ContextVar("current_item", default=None)

@@ -42,8 +42,10 @@ def gather_items(project: Project, given: ItemOptions, resumes: RunFolder | None
             digests = globs.digests_now(project, before, resumes)
     check_count(len(found.values), found.name)
     items = ItemList(found.values, digests=digests)
-    if (key := given.get("key") or before.key) is not None:
+    if key := given.get("key") or (before.key if _has_rows(items) else None):
         items.key = _key_column(items, found, key)
+        if before.values and before.key is None:
+            found.notes.append("--key gives the rows' branches new names, so their earlier answers may not be reused.")
     sample = None if given.get("all") else given.get("sample") or before.sample
     if given.get("sample") and not items.values:
         raise Refused("bad-option", "--sample takes the first of the items. Give --items FILE or --glob PATTERN.")
@@ -96,8 +98,12 @@ def _take(given: Iterable[Any]) -> Found:
     return found
 
 
+def _has_rows(items: ItemList) -> bool:
+    return any(isinstance(value, dict) for value in items.values)
+
+
 def _key_column(items: ItemList, found: Found, wanted: str) -> str:
-    if not any(isinstance(value, dict) for value in items.values):
+    if not _has_rows(items):
         raise Refused("bad-option", "--key names a column. Give --items a table or JSON objects, or leave it out.")
     column = find_column(items.columns(), wanted)
     if column is None:

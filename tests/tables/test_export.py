@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import openpyxl
 import pydantic
@@ -87,6 +88,25 @@ def test_a_long_answer_is_not_stored_again(fanfold, shape):
     sizes = [log.stat().st_size for log in fanfold.root.rglob("endings.ndjson")]
     assert len(sizes) == 2
     assert max(sizes) < 1000
+
+
+def test_a_row_shows_what_its_branch_returned_in_the_end(fanfold, server):
+    async def flow(run):
+        async def work(item):
+            if item == "edited":
+                answer = await run.agent(item, label="typed", output={"type": "object"})
+                answer["text"] = "short"
+                return answer
+            return object() if item == "odd" else await run.try_agent(item, label="tried")
+
+        await run.pipeline(run.items(), work)
+
+    server.script = lambda ask: Reply("no", status=400) if ask.prompt == "bad" else json.dumps({"text": "x" * 5000})
+    assert go(fanfold, flow, items=["edited", "odd", "bad"]).status == "completed"
+    edited, odd, bad = exported(fanfold)
+    assert edited["text"] == "short"
+    assert "can't be stored" in odd["answer"]
+    assert (bad["status"], bad["cause"], bad["answer"]) == ("failed", "provider-rejected", None)
 
 
 def test_no_cell_becomes_a_formula_and_none_is_cut(fanfold):

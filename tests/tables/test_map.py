@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.model_server import Reply
-from tests.tables.support import HEADER, ROWS, column, delimited, exported, has_no_runs, save
+from tests.tables.support import HEADER, ROWS, column, delimited, exported, go, has_no_runs, save
 
 
 def test_try_a_sample_then_do_the_rest_and_export(fanfold, server):
@@ -38,6 +38,18 @@ def test_try_a_sample_then_do_the_rest_and_export(fanfold, server):
     fanfold("run", "--resume", "last", "--all")
     assert (server.total, server.repeats, fanfold.status()["sample"]) == (10, 0, None)
     assert [(row["ID"], row["answer"]) for row in exported(fanfold)[-2:]] == [("08", "bug"), ("09", "question")]
+
+
+def test_a_projection_counts_a_shared_call_once_and_is_withheld_if_a_cap_cut_the_sample(fanfold, server):
+    async def flow(run):
+        await run.agent("style", label="shared")
+        await run.pipeline(run.items(), lambda item: run.agent(item, label="work"))
+
+    go(fanfold, flow, items=list("abcdefghij"), sample=2, max_agents=2)
+    assert fanfold.status()["projection"] is None
+    go(fanfold, flow, resume="last", max_agents=3)
+    whole = fanfold.status()["projection"]
+    assert (whole["calls"], whole["usage"]["input_tokens"], whole["usage"]["cost"]) == (11, 110, None)
 
 
 def test_only_placeholders_are_filled_and_braces_in_data_stay_text(fanfold):
