@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from evidence.journal import CallEnded, CallStarted, JournalRecord
 from evidence.lineage import bounds_of, decisions
 from evidence.logs import read_log
 from evidence.records import CallOutcome, Cause, Request, Settled, Usage, Work, call_name
+from evidence.requests import RequestReader
 from evidence.run_folder import RunFolder
 from evidence.transcripts import Step, transcripts
 
@@ -110,11 +112,9 @@ def call_detail(run: RunFolder, given: str, *, live: bool) -> CallDetail:
     row = detail.row
     runs = run.lineage()
     for member, bound in zip(runs, bounds_of(runs), strict=True):
-        requests = [
-            request
-            for request in read_log(member.requests, Request, bound.requests_length)
-            if request.execution == row.execution or (member.id == run.id and request.call.id == row.call)
-        ]
+        # A saved child has the owner of the run that it belongs to.
+        is_wanted = partial(_is_for, row, member.launch.owner == run.launch.owner)
+        requests = list(RequestReader(member.requests).matching(is_wanted, bound.requests_length))
         if requests:
             detail.request = requests[-1].work
             detail.executions.update(transcripts(member, [request.execution for request in requests]))
@@ -122,3 +122,7 @@ def call_detail(run: RunFolder, given: str, *, live: bool) -> CallDetail:
             if isinstance(record, Settled) and record.execution == row.execution and record.outcome.cause == row.cause:
                 detail.outcome = record.outcome
     return detail
+
+
+def _is_for(row: CallRow, in_its_run: bool, request: Request) -> bool:
+    return request.execution == row.execution or (in_its_run and request.call.id == row.call)

@@ -19,6 +19,7 @@ from evidence.records import (
     Work,
     WorkerRecord,
 )
+from evidence.requests import RequestReader
 from evidence.run_folder import RunFolder
 
 
@@ -32,7 +33,7 @@ def describe_work(work: Work) -> str:
 
 
 def find_requests(run: RunFolder, executions: Collection[str]) -> list[Request]:
-    return [request for request in read_log(run.requests, Request) if request.execution in executions]
+    return list(RequestReader(run.requests).matching(lambda request: request.execution in executions))
 
 
 def transcripts(run: RunFolder, executions: Collection[str]) -> dict[str, list[Step]]:

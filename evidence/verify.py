@@ -27,11 +27,11 @@ from evidence.records import (
     Permit,
     ReplayRecord,
     Reply,
-    Request,
     RequestHead,
     Settled,
     WorkerRecord,
 )
+from evidence.requests import StoredRequest
 from evidence.run_folder import RunFolder
 
 
@@ -64,7 +64,7 @@ def verify(run: RunFolder) -> Verification:
 def _unreadable(run: RunFolder) -> Iterator[str]:
     logs: list[tuple[Path, Any]] = [
         (run.journal, JournalRecord),
-        (run.requests, Request),
+        (run.requests, StoredRequest),
         (run.replay, ReplayRecord),
         (run.orders, Order),
         *((path, ItemRecord) for path in run.runtime.glob(run.endings.name)),

@@ -11,6 +11,7 @@ from evidence.logs import LogWriter, Tail
 from evidence.project import Project
 from evidence.pulse import DEAD, Watch
 from evidence.records import Asked, CallOutcome, Cancel, Cause, Entry, Order, Reference, Reply, Topic, WorkerRecord
+from evidence.requests import RequestReader
 from evidence.run_folder import RunFolder
 
 _OWNER_SILENCE_SECONDS = 300.0  # an owner on another host, whom nobody replaces, must not keep our slots
@@ -50,6 +51,7 @@ class Desk:
 
     def __init__(self, project: Project, run: RunFolder, worker: str, on_append: Callable[["Desk"], None]) -> None:
         self.run = run
+        self.requests = RequestReader(run.requests)
         self.jobs: dict[str, Job] = {}
         self.last_used = time.monotonic()
         self._worker = worker

@@ -15,7 +15,6 @@ from functools import partial
 from typing import Any
 
 from evidence.errors import Refused, Unwritable
-from evidence.logs import read_spans
 from evidence.project import Project
 from evidence.records import CallOutcome, Finished, NotRun, Request, Started
 from evidence.redaction import Redactor
@@ -107,7 +106,7 @@ class Worker:
     async def _start(self, run: str, jobs: list[Job]) -> None:
         try:
             desk = self._desks.get(run) or self._open_desk(run)
-            requests = read_spans(desk.run.requests, Request, [(j.reference.offset, j.reference.length) for j in jobs])
+            requests = desk.requests.at([(j.reference.offset, j.reference.length) for j in jobs])
         except Unwritable as fault:
             return self._on_fault(fault)
         except (OSError, ValueError, Refused) as problem:

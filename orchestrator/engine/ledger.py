@@ -8,13 +8,14 @@ from evidence.items import ItemRecord
 from evidence.journal import JournalRecord
 from evidence.logs import LogWriter
 from evidence.records import Order, ReplayRecord, Request
+from evidence.requests import RequestLog
 from evidence.run_folder import RunFolder
 
 
 class Ledger:
     def __init__(self, run: RunFolder, check_lease: Callable[[], None]) -> None:
         self.check_lease = check_lease
-        self._requests = LogWriter(run.requests)
+        self._requests = RequestLog(run.requests)
         self._replay = LogWriter(run.replay)
         self._journal = LogWriter(run.journal)
         self._orders = LogWriter(run.orders)
@@ -28,9 +29,8 @@ class Ledger:
 
     def request(self, request: Request) -> tuple[int, int]:
         """Returns its offset and length."""
-        offset = self._requests.append(request)
         self._commit_soon()
-        return offset, self._requests.length - offset
+        return self._requests.add(request)
 
     def record(self, record: ReplayRecord) -> None:
         self._replay.append(record)
