@@ -24,6 +24,7 @@ class Outside:
         self.asked = Counter()  # by prompt, or by a command's one argument
         self.ended = Counter()
         self.effects = Counter()
+        self.at_effect = lambda: None
         # No two answers are alike, so a result shows which try it came from.
         self.behave = lambda request: Behaviour(f"{request} #{self.asked[request]}")
 
@@ -43,6 +44,7 @@ class Outside:
             raise NotStarted("There is no such program.")
         await asyncio.sleep(behaviour.seconds / 2)
         self.effects[request] += 1
+        self.at_effect()
         await asyncio.sleep(behaviour.seconds / 2)
         self.ended[request] += 1
         if behaviour.fate == "cut off":

@@ -27,13 +27,14 @@ EXCUSES = ("unconfirmed", "cancelled", "displaced", "worker-lost")
 
 
 class Storm:
-    """Freezes and kills processes, between turns and at any file access, and restarts the broker."""
+    """Freezes and kills processes, between turns, at any file access and at an effect, and restarts the broker."""
 
     def __init__(self, world, dice):
         self._world = world
         self._dice = dice
-        self._faults_left = dice.randint(1, 8)
-        self._chance = dice.choice([0.01, 0.03, 0.1])
+        self._faults_left = dice.randint(2, 10)
+        self._chance = dice.choice([0.003, 0.01, 0.05])
+        world.outside.at_effect = self._maybe_strike_at_effect
         world.at_file_access, world.at_write = self._maybe_strike, self._write
         for _ in range(dice.randint(0, 4)):
             world.scheduler.after(dice.uniform(0, dice.choice([3, 30])), self._strike_anywhere)
@@ -52,6 +53,11 @@ class Storm:
         # Opening a run takes many writes, which the crash proof covers. Most faults belong after it.
         if self._dice.random() < self._chance * (1 if process.loop else 0.1):
             self._strike(process)
+
+    def _maybe_strike_at_effect(self):
+        """The worst moment: the world has changed, and no log says so."""
+        if self._dice.random() < 0.15:
+            self._strike(self._world.scheduler.running)
 
     def _strike_anywhere(self):
         living = [process for process in self._world.scheduler.processes[1:] if not process.gone]

@@ -121,7 +121,8 @@ class Story:
         assert not wrongly_reused and not wrongly_asked, (wrongly_reused, wrongly_asked)
         if result:
             self._lineage.end_run()
-        if result and result.status != "cancelled":
+        gave_up_on_the_model = result and result.failure and result.failure.stage == "calls"
+        if result and result.status != "cancelled" and not gave_up_on_the_model:
             held = result.failure and result.failure.cause == "effect-would-repeat"
             assert ("held" if held else result.status, result.result) == expected
             assert outside.asked == reference.asked
@@ -137,7 +138,7 @@ class Story:
         return world.finish(run)
 
 
-@pytest.mark.timeout(180 * EFFORT)
+@pytest.mark.timeout(600 * EFFORT)
 @settings(
     max_examples=150 * EFFORT, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

@@ -116,6 +116,7 @@ class World:
         """A thread can't really be killed, so the dead wake and leave, once nothing they do can matter."""
         self.at_file_access = lambda process: None
         self.at_write = lambda process, data, write: write(data)
+        self.outside.at_effect = lambda: None
         self.scheduler.errors = []
         for process in self.scheduler.processes[1:]:
             process.frozen_until = 0.0

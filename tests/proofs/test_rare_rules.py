@@ -1,4 +1,4 @@
-"""Edit, resume, revert, resume: what counts as a different call having run in an effect's place."""
+"""Rules of replay that random graphs meet too seldom."""
 
 from orchestrator import workflow
 from tests.proofs.outside import Behaviour
@@ -36,3 +36,18 @@ def test_a_look_is_asked_again_after_an_effect_in_its_place():
     with simulated_world() as world:
         results = [world.run(one_call, input=request).result for request in ("look", "send", "look", "look")]
         assert results == ["look #1", "send #1", "look #2", "look #2"]
+
+
+def test_only_the_non_zero_exit_that_failed_its_branch_is_retried():
+    @workflow
+    async def checks(run):
+        await run.command(["do", "probe"], label="probe", idempotent=True)
+        tests = await run.command(["do", "test"], label="test", idempotent=True)
+        return {"ok": tests.exit_code == 0}
+
+    with simulated_world() as world:
+        world.outside.behave = lambda request: Behaviour("", fate="exits 1")
+        assert world.run(checks).status == "failed"
+        world.outside.behave = lambda request: Behaviour("")
+        assert world.run(checks).status == "completed"
+        assert world.outside.asked == {"probe": 1, "test": 2}
