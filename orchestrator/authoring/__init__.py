@@ -1,1 +1,1 @@
-"""Finding and loading workflows."""
+"""Finding, reading, checking, drawing and loading workflows."""

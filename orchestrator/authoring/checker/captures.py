@@ -1,0 +1,94 @@
+"""A function that outlives its turn of a loop sees only the last turn's variables."""
+
+import ast
+from collections.abc import Iterator
+
+from orchestrator.authoring.checker.findings import Finding
+from orchestrator.authoring.source.flow import Holder, next_holders, stored_in
+from orchestrator.authoring.source.program import Program, closure
+from orchestrator.authoring.source.run_api import GROUPS
+from orchestrator.authoring.source.scopes import Comprehension, Function, Variable
+
+
+def find(program: Program) -> Iterator[Finding]:
+    for function in program.functions:
+        for loop in _loops_around(program, function):
+            captured = _captured(program, function, loop)
+            if captured and program.is_live(function) and _outlives(program, function, loop):
+                for name in captured:
+                    message = f"{name.id} is read after the loop has moved on, so every turn gets its last value."
+                    remedy = f"Bind it with a default parameter, {name.id}={name.id}, or use run.pipeline."
+                    yield Finding("captured-loop-variable", name, message, remedy)
+
+
+def _loops_around(program: Program, node: ast.AST) -> Iterator[ast.AST]:
+    for outer in program.ancestors(node):
+        if isinstance(outer, Function):
+            return
+        if isinstance(outer, ast.For | ast.AsyncFor | ast.While | Comprehension):
+            yield outer
+
+
+def _captured(program: Program, function: Function, loop: ast.AST) -> list[ast.Name]:
+    """The first use of each variable that the loop binds anew."""
+    found: dict[Variable, ast.Name] = {}
+    body = [function.body] if isinstance(function, ast.Lambda) else function.body
+    for node in (node for part in body for node in ast.walk(part)):
+        if isinstance(node, ast.Name) and (variable := program.variable(node)) and variable not in found:
+            stores = [store for store in variable.stores if isinstance(store, ast.Name)]
+            if any(program.is_inside(store, loop) and not program.is_inside(store, function) for store in stores):
+                found[variable] = node
+    return list(found.values())
+
+
+def _outlives(program: Program, function: Function, loop: ast.AST) -> bool:
+    def onward(holder: Holder) -> list[Holder]:
+        use = program.parent[holder.node]
+        if isinstance(use, ast.Call) and _defers(program, use, holder.node, function):
+            return [Holder(use)]
+        following = [] if holder.node is loop else next_holders(program, holder) or []
+        return [later for later in following if later.node is loop or program.is_inside(later.node, loop)]
+
+    variable = program.variable(function)
+    names: list[ast.AST] = (
+        [load for load in variable.loads if program.is_inside(load, loop)] if variable else [function]
+    )
+    for holder in closure(map(Holder, names), onward):
+        if holder.node is loop:
+            return not isinstance(loop, ast.GeneratorExp) or _is_listed(program, loop)
+        container = stored_in(program, holder.node)
+        if container and _is_only_filled(program, container, loop):
+            return True
+    return False
+
+
+def _defers(program: Program, call: ast.Call, given: ast.AST, function: Function) -> bool:
+    """The call's value is work not yet begun, which still holds the function."""
+    if call.func is given:
+        return isinstance(function, ast.AsyncFunctionDef)
+    return program.is_partial(call) or program.method_name(call) in GROUPS
+
+
+def _is_listed(program: Program, generator: ast.GeneratorExp) -> bool:
+    """A generator that is consumed one element at a time has not moved on."""
+    uses = (
+        program.parent[held.node] for held in closure([Holder(generator, 1)], lambda h: next_holders(program, h) or ())
+    )
+    return any(
+        isinstance(use, ast.Starred)
+        or program.method_name(use) in GROUPS
+        or (isinstance(use, ast.Call) and program.dotted(use.func) in ("list", "tuple"))
+        for use in uses
+    )
+
+
+def _is_only_filled(program: Program, container: Variable, loop: ast.AST) -> bool:
+    """The loop neither makes the container anew, nor uses up what is in it."""
+    remade = [store for store in container.stores if not isinstance(program.parent[store], ast.AugAssign)]
+    read = [load for load in container.loads if not program.addition_at(load) and not _is_measured(program, load)]
+    return not any(program.is_inside(node, loop) for node in (*remade, *read))
+
+
+def _is_measured(program: Program, load: ast.Name) -> bool:
+    use = program.parent[load]
+    return isinstance(use, ast.Call) and program.dotted(use.func) == "len"

@@ -1,0 +1,1 @@
+"""Understanding a workflow from its text alone. Nothing here imports or executes it."""

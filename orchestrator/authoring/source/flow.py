@@ -1,0 +1,88 @@
+"""Following a value forward, through names and containers, to where it is used."""
+
+import ast
+from typing import NamedTuple
+
+from orchestrator.authoring.source.program import Program, closure
+from orchestrator.authoring.source.scopes import ADDING_METHODS, Comprehension, Variable, bound_arguments
+
+_COPIES = ("list", "tuple", "sorted", "reversed", "iter")
+_WRAPPERS = ("asyncio.wait_for", "asyncio.shield")
+_MOST_DEPTH = 3  # a list that is put into itself would never end
+
+
+class Holder(NamedTuple):
+    """An expression that is the value, or has it inside `depth` containers."""
+
+    node: ast.AST
+    depth: int = 0
+
+
+def last_holders(program: Program, start: Holder) -> list[Holder]:
+    """Each is used by its parent in a way that can't be followed."""
+    reached = closure([start], lambda holder: next_holders(program, holder) or ())
+    return [holder for holder in reached if next_holders(program, holder) is None]
+
+
+def next_holders(program: Program, holder: Holder) -> list[Holder] | None:
+    node, depth = holder
+    use, boxed = program.parent[node], min(depth + 1, _MOST_DEPTH)
+    if container := stored_in(program, node):
+        return _readers(container, depth if _is_merged(use) else boxed)
+    match use:
+        case ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
+            return [Holder(use, boxed)]
+        case ast.Starred() if depth:
+            return [Holder(use, depth - 1)]
+        case ast.keyword() | ast.BoolOp():
+            return [Holder(use, depth)]
+        case ast.IfExp() if node is not use.test:
+            return [Holder(use, depth)]
+        case ast.BinOp() if depth:
+            return [Holder(use, depth)]
+        case ast.Subscript() if depth and node is use.value and isinstance(use.ctx, ast.Load):
+            return [Holder(use, depth if isinstance(use.slice, ast.Slice) else depth - 1)]
+        case ast.For(target=ast.Name()) | ast.comprehension(target=ast.Name()) if depth and node is use.iter:
+            return _readers(program.variable(use.target), depth - 1)
+        case ast.Assign([ast.Name() as target]) | ast.AnnAssign(ast.Name() as target):
+            return _readers(program.variable(target), depth)
+        case ast.NamedExpr():
+            return [Holder(use, depth), *_readers(program.variable(use.target), depth)]
+        case ast.Attribute(attr="values") if depth:
+            return [Holder(program.parent[use], depth)]
+        case ast.Call():
+            return _through_call(program, use, holder)
+    return [Holder(use, boxed)] if isinstance(use, Comprehension) else None
+
+
+def stored_in(program: Program, node: ast.AST) -> Variable | None:
+    """The container that the value is put into, by `append`, `+=` or a subscript."""
+    match program.parent[node]:
+        case ast.Call(ast.Attribute(ast.Name() as name, method), arguments) if node in arguments:
+            return program.variable(name) if method in ADDING_METHODS else None
+        case ast.Assign([ast.Subscript(ast.Name() as name)]) | ast.AugAssign(ast.Name() as name):
+            return program.variable(name) if isinstance(node, ast.expr) and node is not name else None
+    return None
+
+
+def _is_merged(use: ast.AST) -> bool:
+    match use:
+        case ast.AugAssign() | ast.Call(ast.Attribute(attr="extend" | "update")):
+            return True
+    return False
+
+
+def _through_call(program: Program, call: ast.Call, holder: Holder) -> list[Holder] | None:
+    name = program.dotted(call.func)
+    if name in (_COPIES if holder.depth else _WRAPPERS):
+        return [Holder(call, holder.depth)]
+    function = program.local_function(call.func)
+    given = holder.node.value if isinstance(holder.node, ast.keyword) else holder.node
+    for parameter, argument in bound_arguments(function, call) if function else ():
+        if argument is given:
+            return _readers(program.variable(parameter), holder.depth)
+    return None
+
+
+def _readers(variable: Variable | None, depth: int) -> list[Holder]:
+    return [Holder(load, depth) for load in variable.loads] if variable else []
