@@ -41,6 +41,7 @@ class TakesInput(click.Command):
 @click.option("--slots", type=int, metavar="N", help="Calls at once on each private worker. Default: 256 or more.")
 @click.option("--broker", metavar="URL", help="Use the cluster on this Redis.")
 @click.option("--embedded", is_flag=True, help="Execute calls in this process, even if a cluster is set.")
+@click.option("--detach", is_flag=True, help="Print the run's id once it has begun, and leave it running.")
 @click.option("--resume", metavar="RUN", help="Go on from this run, reusing its answers.")
 @click.option("--dry-run", is_flag=True, help="Say what would be reused and what would run, and change nothing.")
 @click.option("--fresh", multiple=True, metavar="LABEL[:KEY]", help="Run these calls again.")
@@ -48,7 +49,9 @@ class TakesInput(click.Command):
 @click.option("--run-name", metavar="NAME", help="Use the workspace .fanfold/workspaces/NAME.")
 @click.option("--workspace-dir", metavar="PATH", help="Use this folder as the workspace.")
 @click.option("--force", is_flag=True, help="Wait 4 s, not 20, for a silent owner on another host.")
-@click.option("--operator/--no-operator", default=None, help="Whether it may ask you. Default: only on a terminal.")
+@click.option(
+    "--operator/--no-operator", default=None, help="Whether it may ask you. Default: on a terminal, or detached."
+)
 @click.option("--max-cost", type=float, metavar="USD", help="Never spend more, this run and its resumes together.")
 @click.option("--max-tokens", type=int, metavar="N", help="Never use more tokens, in and out.")
 @click.option("--max-agents", type=int, metavar="N", help="Never start more agents.")
@@ -62,10 +65,10 @@ class TakesInput(click.Command):
 @click.option("--retries", type=int, metavar="N", help="Of a model request, after a provider's error. Default: 4.")
 @json_option
 @project_option
-def run(target: str | None, dry_run: bool, as_json: bool, project: Project, **options: Any) -> int:
+def run(target: str | None, dry_run: bool, detach: bool, as_json: bool, project: Project, **options: Any) -> int:
     """Run a workflow: a .py path, or a name."""
     if not dry_run:
-        return conduct(target, project, as_json, **options)
+        return (_detach if detach else conduct)(target, project, as_json, **options)
     reserve_output()
     _show_plan(launch(target, dry_run=True, project=project.root, **options), as_json)
     return 0
@@ -77,6 +80,23 @@ def conduct(target: str | None, project: Project, as_json: bool, **options: Any)
     reserve_output()
     with AskingWatcher(as_json=as_json, on_terminal=sys.stderr.isatty()) as watcher:
         return EXIT_CODES[launch(target, project=project.root, observer=watcher, **options).status]
+
+
+def _detach(target: str | None, project: Project, as_json: bool, **options: Any) -> int:
+    from orchestrator.cli.watching import Watcher
+    from orchestrator.launch.detaching import detach
+
+    reserve_output()
+    with Watcher(as_json=as_json, on_terminal=False) as watcher:
+        begun = detach(target, project=project.root, observer=watcher, **options)
+        if not as_json:
+            show(begun.id)
+        watcher.started(
+            begun,
+            f"Run {begun.id}: {begun.launch.workflow}, detached, {begun.launch.place}.\n"
+            f"Watch: fanfold logs {begun.id} --follow    Wait: fanfold result {begun.id} --wait",
+        )
+    return 0
 
 
 def _show_plan(plan: "Plan", as_json: bool) -> None:

@@ -18,7 +18,7 @@ from pathlib import Path
 from evidence.errors import Refused
 from evidence.files import make_folder
 from evidence.project import Project
-from evidence.pulse import remove_if_dead
+from evidence.workers import forget_dead_workers
 from workers.cluster.connections import check_reachable
 
 # $0 is the server, and $1 its settings. The subshell stays to end the process group once the pipe closes.
@@ -106,8 +106,7 @@ class LocalFleet:
         self._end_redis()
         self._remove_settings()
         self.let_go()
-        for heartbeat in self._project.worker_heartbeats.glob("*.beat"):
-            remove_if_dead(heartbeat)
+        forget_dead_workers(self._project)
 
     def let_go(self) -> None:
         """The workers finish what they have, and then all of it exits by itself."""

@@ -12,7 +12,8 @@ from pathlib import Path
 from evidence.errors import Refused
 from evidence.files import make_folder
 from evidence.project import Project
-from evidence.pulse import Pulse, remove_if_dead, seems_alive
+from evidence.pulse import Pulse, seems_alive
+from evidence.workers import forget_dead_workers
 
 DRAIN_SECONDS = 30.0
 _READY_SECONDS = 60.0
@@ -101,8 +102,7 @@ def down(project: Project) -> bool:
 def _clear(project: Project) -> None:
     for path in (url_file(project), _heartbeat(project)):
         path.unlink(missing_ok=True)
-    for heartbeat in project.worker_heartbeats.glob("*.beat"):
-        remove_if_dead(heartbeat)
+    forget_dead_workers(project)
 
 
 def _keep(project: Project, size: int, slots: int, process_slots: int) -> None:

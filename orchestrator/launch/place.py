@@ -37,11 +37,15 @@ def configured_broker(project: Project, settings: Settings, given: str | None) -
     return given if given is not None else settings.broker or standing_broker(project)
 
 
-def choose_place(project: Project, settings: Settings, options: LaunchOptions, workers_before: int | None) -> Place:
+def check_place_options(options: LaunchOptions) -> None:
     if sum(options.get(name) not in (None, False) for name in ("workers", "broker", "embedded")) > 1:
         raise Refused("bad-option", "Give only one of --workers, --broker and --embedded.")
     if options.get("broker") == "":
         raise Refused("bad-broker", "--broker is empty. Give a URL like redis://:PASSWORD@HOST:6379/0.")
+
+
+def choose_place(project: Project, settings: Settings, options: LaunchOptions, workers_before: int | None) -> Place:
+    check_place_options(options)
     if options.get("stand_in"):
         return Place()
     if options.get("embedded") or options.get("workers"):

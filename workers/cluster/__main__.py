@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 
 from evidence.project import Project
-from workers.cluster.process import WorkerProcess, drain_when_input_ends
+from workers.cluster.process import WorkerProcess
+from workers.lifeline import terminate_when_input_ends
 
 if __name__ == "__main__":
     url = sys.stdin.readline().strip()
-    drain_when_input_ends()
+    terminate_when_input_ends()
     WorkerProcess(Project(Path(sys.argv[1])), url, int(sys.argv[2]), int(sys.argv[3])).run()

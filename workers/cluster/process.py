@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import signal
+import socket
 import threading
 import warnings
 from collections.abc import Sequence
@@ -14,15 +15,16 @@ import kombu
 import uvloop
 from celery import bootsteps, signals
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.worker import state
 from celery.worker.consumer import Consumer
-from celery.worker.state import maybe_shutdown
 
 from evidence.project import Project
-from evidence.pulse import Pulse
 from evidence.redaction import without_password
-from workers.cluster import connections, keys, redis_link
+from evidence.workers import WorkerInfo, own_version
+from workers.cluster import connections, keys, redis_link, transport
 from workers.cluster.app import make_app
 from workers.cluster.pool import AsyncioPool
+from workers.cluster.presence import Presence
 from workers.worker import Worker, allow_many_connections, logger, new_worker_id
 
 BLIND_REMEDY = "Start it in the run's project, on the shared filesystem, or name that folder with --project."
@@ -38,7 +40,7 @@ class PromptConsumer(Consumer):
     def ensure_connected(self, connection: Any) -> Any:
         """Celery's own wait grows to 30 s, for which a run would stand still after Redis is back."""
         return connection.ensure_connection(
-            interval_start=0.2, interval_step=0.2, interval_max=1, callback=maybe_shutdown
+            interval_start=0.2, interval_step=0.2, interval_max=1, callback=state.maybe_shutdown
         )
 
 
@@ -71,6 +73,7 @@ class WorkerProcess:
         self._process_slots = process_slots
         self._queues = queues
         self._name = new_worker_id()
+        self._version = own_version()
         self._strangers: set[str] = set()
         self._loop = uvloop.new_event_loop()
 
@@ -85,7 +88,7 @@ class WorkerProcess:
         ProcessSlots.size = self._process_slots
         ProcessSlots.queues = keys.lanes(self._project.id, self._queues, for_processes=True)
         app.steps["consumer"].add(ProcessSlots)
-        self._pulse = Pulse(self._project.worker_heartbeat(self._name), self._die)
+        self._presence = Presence(self._project, self._describe, self._die)
         threading.Thread(target=self._loop.run_forever, name="executions", daemon=True).start()
         asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
         signals.task_revoked.connect(self._on_revoked)
@@ -103,8 +106,24 @@ class WorkerProcess:
         gc.freeze()
         gc.set_threshold(20_000, 20, 100)  # above what the calls in flight hold, so most end unvisited
         self._celery.start()
-        self._pulse.stop()
+        self._presence.stop()
         os._exit(self._celery.exitcode or 0)  # threads that wait on a provider must not hold the exit
+
+    def _describe(self) -> WorkerInfo:
+        running = dict(transport.running)
+        return WorkerInfo(
+            name=self._name,
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            version=self._version,
+            root=str(self._project.root),
+            slots=self._slots,
+            process_slots=self._process_slots,
+            queues=list(self._queues),
+            in_flight=sum(running.values()),
+            processes_in_flight=sum(running.get(queue, 0) for queue in ProcessSlots.queues),
+            draining=state.should_stop is not None,
+        )
 
     async def _open(self) -> None:
         self._link = redis_link.RedisLink(redis_link.connect(self._url))
@@ -150,7 +169,7 @@ class WorkerProcess:
     def _on_blind(self, problem: str) -> None:
         """It stays, so that the run can name it, but takes nothing more that it would lose."""
         logger.error("%s\n%s", problem, BLIND_REMEDY)
-        self._pulse.stop()
+        self._presence.stop()
         consumer = self._celery.consumer
         consumer.call_soon(consumer.process_slots.stop, consumer)
         ProcessSlots.queues = []
@@ -161,14 +180,3 @@ class WorkerProcess:
         """An answer that can't be recorded would be paid for and lost. The run sends its calls elsewhere."""
         logger.critical("%s This worker exits. Make room, or mend the mount, and start it again.", fault)
         os._exit(1)
-
-
-def drain_when_input_ends() -> None:
-    """For a worker that Fanfold starts: its parent holds the other end, so the worker outlives it only to drain."""
-
-    def wait() -> None:
-        while os.read(0, 4096):
-            pass
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=wait, name="lifeline", daemon=True).start()

@@ -1,0 +1,121 @@
+"""The process that makes one try at a detached run: `PROJECT SUBMISSION NUMBER [--tethered]`.
+
+SIGTERM ends it with no result, as a shutdown should: the run is then interrupted, and a server resumes it.
+"""
+
+import gc
+import os
+import secrets
+import signal
+import sys
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from evidence.documents import Result
+from evidence.errors import FanfoldError, Refused
+from evidence.items import ItemList
+from evidence.project import Project
+from evidence.pulse import Pulse
+from evidence.run_folder import RunFolder, new_run_id
+from evidence.submissions import Reason, Submission, Try
+from orchestrator.authoring import catalog
+from orchestrator.launch import _GC_THRESHOLDS, life
+from orchestrator.launch.mapping import MAP_TARGET
+from orchestrator.launch.options import LaunchOptions, Observer, Progress
+from orchestrator.launch.preparation import Prepared, prepare
+from workers.lifeline import terminate_when_input_ends
+
+# A resume that is refused for one of these may be accepted later, with no change to the run.
+_PASSING = ("broker-unreachable", "workspace-held", "missing-key", "no-redis", "redis-failed", "evidence-unwritable")
+_KEPT_BY_A_RESUME = ("embedded", "workers", "slots")  # the run itself restores the rest
+
+
+class Unattended(Observer):
+    def __init__(self, submission: Submission, resumes: RunFolder | None) -> None:
+        super().__init__()
+        self._submission = submission
+        self._resumes = resumes
+
+    def waiting(self, text: str) -> None:
+        _say(text)
+
+    def started(self, run: RunFolder, opening: str) -> None:
+        _say(opening)
+        self._submission.items_path.unlink(missing_ok=True)
+        if self._submission.closed():
+            self.stop.set()
+
+    def progressed(self, progress: Progress) -> None:
+        if self._resumes and self._resumes.stop_requested():  # `fanfold stop` came as this resume was starting
+            self.stop.set()
+
+    def ended(self, run: RunFolder, result: Result, persisted: bool) -> None:
+        _say(f"Run {run.id} {result.status}. {result.error or ''}".strip())
+        self._submission.close(Reason("ended", f"Run {run.id} ended as {result.status}."))
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):
+        print(time.strftime("%F %T"), text, flush=True)
+
+
+def _prepare(project: Project, submission: Submission, run_id: str, resumes: RunFolder | None) -> Prepared:
+    order = submission.order
+    options: dict[str, Any] = dict(order.options)
+    if resumes:
+        options = {name: options[name] for name in _KEPT_BY_A_RESUME if name in options} | {"resume": resumes.id}
+    elif submission.items_path.exists():
+        options["items"] = ItemList.decode(submission.items_path.read_bytes()).values
+    is_path = order.target != MAP_TARGET and catalog.is_path(order.target)
+    target = project.root / order.target if is_path else order.target
+    prepared = prepare(target, cast(LaunchOptions, {**options, "project": project.root}), dry_run=False)
+    if prepared.source_digests != order.sources:
+        remedy = f"To go on with the new one: fanfold run --resume {resumes.id}" if resumes else "Submit it again."
+        raise Refused(
+            "source-changed", f"The source of {prepared.loaded.name} has changed since it was submitted. {remedy}"
+        )
+    if resumes and prepared.resumes and prepared.resumes.id != resumes.id:
+        raise Refused("taken-over", f"Run {prepared.resumes.id} has resumed it.")
+    return replace(prepared, run_id=run_id, workspace=order.workspace)
+
+
+def _try(project: Project, submission: Submission, number: int, run_id: str) -> None:
+    def suspend(*_: object) -> None:
+        with suppress(FanfoldError):
+            submission.excuse(number, Reason("suspended", "Its process was told to end."))
+        os._exit(0)
+
+    for name in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(name, suspend)
+    folder = project.root / submission.order.folder
+    os.chdir(folder if folder.is_dir() else project.root)
+    try:
+        ours = [attempt.run_id for attempt in submission.tries()]
+        resumes = [run for run in submission.run.lineage() if run.id in ours][-1] if number else None
+        life.live(_prepare(project, submission, run_id, resumes), Unattended(submission, resumes))
+    except Refused as refusal:
+        _say(str(refusal))
+        reason = Reason(refusal.code, str(refusal))
+        submission.excuse(number, reason) if number and refusal.code in _PASSING else submission.close(reason)
+
+
+def main(project: Project, submission: Submission, number: int) -> None:
+    gc.set_threshold(*_GC_THRESHOLDS)
+    run_id = new_run_id() if number else submission.id
+    pulse = Pulse(submission.path / f"try-{number}-{secrets.token_hex(3)}.beat")
+    try:
+        if submission.claim(number, Try(run_id, pulse.path.name)) and not submission.closed():
+            _try(project, submission, number, run_id)
+    finally:
+        pulse.stop()
+
+
+if __name__ == "__main__":
+    if "--tethered" in sys.argv[4:]:
+        terminate_when_input_ends()
+    _project = Project(Path(sys.argv[1]))
+    main(_project, Submission(_project, sys.argv[2]), int(sys.argv[3]))
+    os._exit(0)  # a thread that the workflow left must not hold the exit
