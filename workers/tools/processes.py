@@ -7,7 +7,7 @@ import secrets
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import IO
@@ -16,6 +16,7 @@ from workers.context import Context
 from workers.tools import reaper
 
 _TRANSCRIBE_SECONDS = 0.5
+_LISTEN_SECONDS = 0.02  # how far a program can get past a limit before it is killed
 
 
 class NotStarted(Exception):
@@ -38,16 +39,28 @@ class _Output:
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._offset = 0
         self._untold = ""
+        self._unended = bytearray()
 
     def whole(self) -> str:
         self.file.seek(0)
         return self.file.read().decode(errors="replace")
 
-    def transcribe(self, context: Context) -> None:
+    def _news(self) -> bytes:
         descriptor = self.file.fileno()
         data = os.pread(descriptor, max(os.fstat(descriptor).st_size - self._offset, 0), self._offset)
         self._offset += len(data)
-        text = context.redactor.text(self._untold + self._decode(data))
+        return data
+
+    def lines(self, *, last: bool) -> list[bytes]:
+        ended, newline, rest = (self._news() + b"\n" * last).rpartition(b"\n")
+        lines = b"".join((self._unended, ended)).split(b"\n") if newline else []
+        if newline:
+            self._unended.clear()
+        self._unended += rest
+        return lines
+
+    def transcribe(self, context: Context) -> None:
+        text = context.redactor.text(self._untold + self._decode(self._news()))
         told = len(text) - context.redactor.unfinished(text)
         self._untold = text[told:]
         if told:
@@ -62,15 +75,28 @@ async def run_program(
     stdin: str | None,
     transcribe: bool,
     ends_call: bool = False,
+    listen: Callable[[list[bytes]], bool] | None = None,
+    sweep: bool = False,
 ) -> Ended:
-    """With `transcribe`, the output of a program that lingers or is cut off goes to the transcript."""
+    """With `transcribe`, the output of a program that lingers or is cut off goes to the transcript.
+
+    `listen` gets the lines of standard output as they arrive, in place of the result, and has the program killed by
+    returning False. `sweep` also ends what left the program's process group, for a look at every process.
+    """
     mark = f"{reaper.mark_of_this_process()}{secrets.token_hex(6)}"
     with ExitStack() as stack:
         source, out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
         source.write((stdin or "").encode())
         source.seek(0)
         outputs = [_Output("stdout", out), _Output("stderr", err)]
-        followed = outputs if transcribe else []
+        followed = outputs[bool(listen) :] if transcribe else []
+
+        def hear(*, last: bool) -> bool:
+            return listen is None or listen(outputs[0].lines(last=last))
+
+        def ended() -> Ended:
+            return Ended(exited.result(), "" if listen else outputs[0].whole(), outputs[1].whole())
+
         try:
             process = subprocess.Popen(
                 argv,
@@ -84,20 +110,25 @@ async def run_program(
         except OSError as error:
             raise NotStarted(f"Can't start {argv[0]!r} on {context.worker}: {error.strerror}.") from None
         exited = reaper.exit_of(process)
+        interval = _LISTEN_SECONDS if listen else _TRANSCRIBE_SECONDS
         try:
-            while not (await asyncio.wait([exited], timeout=_TRANSCRIBE_SECONDS))[0]:
+            while not (await asyncio.wait([exited], timeout=interval))[0] and hear(last=False):
                 for output in followed:
                     output.transcribe(context)
+            if sweep or not exited.done():
+                await reaper.end_marked_soon(mark, process.pid)
+                await asyncio.wait([exited])
         except asyncio.CancelledError:
             await reaper.end_marked_soon(mark, process.pid)
             if ends_call:
                 await asyncio.wait([exited], timeout=_TRANSCRIBE_SECONDS)
                 if exited.done() and exited.result() != -signal.SIGKILL:  # it had finished, so its result stands
-                    return Ended(exited.result(), outputs[0].whole(), outputs[1].whole())
+                    return ended()
             for output in followed:
                 output.transcribe(context)
             raise
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
-        return Ended(exited.result(), outputs[0].whole(), outputs[1].whole())
+            hear(last=True)
+        return ended()

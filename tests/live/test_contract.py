@@ -1,0 +1,3 @@
+"""The back ends' contract, with the real agents."""
+
+from tests.programs.test_contract import *  # noqa: F403

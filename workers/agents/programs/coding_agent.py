@@ -1,0 +1,118 @@
+"""A conversation with a coding agent: one process for each thing that we say, all in one of its sessions."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from evidence.estimates import most_tokens
+from evidence.records import AgentWork, Trouble, Usage
+from workers.agents.programs.access import environment_without_logins, may_write, named_key
+from workers.agents.programs.errors import how_it_ended
+from workers.agents.programs.stream import Session, Stream
+from workers.context import Context, CutOff, Failed
+from workers.tools.processes import Ended, NotStarted, run_program
+
+_GO_ON = "An error of the provider's interrupted you. Go on from where you stopped, and then give your whole answer."
+
+
+@dataclass
+class Start:
+    """How to start the agent once."""
+
+    arguments: list[str]
+    environment: dict[str, str]
+    stdin: str
+
+
+@dataclass(frozen=True)
+class Program:
+    executable: str
+    package: str  # on npm
+    # From the work, the context, what to say, the session to resume, and a folder that lasts as long as the process.
+    prepare: Callable[[AgentWork, Context, str, str | None, Path], Start]
+    stream: type[Stream]
+    no_session: str  # on its standard error, when it can't find the session to resume
+
+
+class CodingAgent:
+    def __init__(self, program: Program, work: AgentWork, context: Context) -> None:
+        named_key(work.model)  # so that a missing one fails the call before any permit
+        self._program = program
+        self._work = work
+        self._context = context
+        self._before = context.request.continues
+        self._session = Session.of(self._before.state) if self._before else Session()
+        self._has_worked = False
+
+    async def turn(self, text: str) -> str:
+        trouble: Trouble | None = None
+        while True:
+            await self._context.admit(most_tokens(text), trouble)
+            if may_write(self._work):
+                await self._context.begin_effect()
+            stream, ended = await self._run(text)
+            if not stream.opened:
+                self._forget_lost_session(ended)
+                text, trouble = self._work.prompt, None
+                continue
+            ending = self._ending(stream, ended)
+            if isinstance(ending, str):
+                return ending
+            stream.transcribe_answer()
+            if isinstance(ending, Failed):
+                raise ending
+            text, trouble = _GO_ON, ending
+
+    def state(self) -> str | None:
+        return self._session.state()
+
+    async def _run(self, text: str) -> tuple[Stream, Ended]:
+        program, work, context = self._program, self._work, self._context
+        stream = program.stream(work, context, self._session)
+        with tempfile.TemporaryDirectory(prefix="fanfold-") as scratch:
+            start = program.prepare(work, context, text, self._session.id, Path(scratch))
+            try:
+                ended = await run_program(
+                    [*(work.model.command or [program.executable]), *start.arguments],
+                    context,
+                    environment=environment_without_logins(context) | start.environment,
+                    stdin=start.stdin,
+                    transcribe=False,
+                    listen=stream.listen,
+                    sweep=work.tools != "none",
+                )
+            except NotStarted as error:
+                remedy = f"Install it there with `npm install -g {program.package}`, or set the model's command."
+                raise self._unavailable(f"{error} {remedy}") from None
+            finally:
+                if stream.owes_usage:
+                    context.usage += Usage(cost=None)
+        self._has_worked = self._has_worked or stream.opened
+        return stream, ended
+
+    def _forget_lost_session(self, ended: Ended) -> None:
+        """Returns if the call may start over. Any other start that came to nothing fails it."""
+        name, worker, before = self._program.executable, self._context.worker, self._before
+        if not (self._session.id and self._program.no_session in ended.stderr):
+            remedy = f"Check that {name} works and is logged in on {worker}."
+            raise self._unavailable(f"It didn't begin, since {name} {how_it_ended(ended, self._context)} {remedy}")
+        if self._has_worked or (before and before.effect and not self._context.request.call.idempotent):
+            raise self._unavailable(
+                f"{name} has no session {self._session.id} on {worker}. Resume on the machine where the call began, "
+                "or start it over with --fresh."
+            )
+        self._context.transcribe("worker", f"{name} has no session {self._session.id} here, so it starts over.")
+        self._session = Session()
+
+    def _unavailable(self, message: str) -> Failed:
+        self._context.effect = self._context.effect and self._has_worked
+        return Failed("model-unavailable", message)
+
+    def _ending(self, stream: Stream, ended: Ended) -> str | Trouble | Failed:
+        if stream.settled:
+            return stream.halt or stream.problem or stream.answer
+        message = f"It gave no result, and {self._program.executable} {how_it_ended(ended, self._context)}"
+        if may_write(self._work):
+            return CutOff(stream.halt.cause, str(stream.halt)) if stream.halt else CutOff("provider-error", message)
+        return stream.halt or Trouble("error", message)
