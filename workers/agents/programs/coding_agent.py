@@ -93,16 +93,18 @@ class CodingAgent:
 
     def _forget_lost_session(self, ended: Ended) -> None:
         """Returns if the call may start over. Any other start that came to nothing fails it."""
-        name, worker, before = self._program.executable, self._context.worker, self._before
+        context, before = self._context, self._before
+        name, worker = self._program.executable, context.worker
         if not (self._session.id and self._program.no_session in ended.stderr):
             remedy = f"Check that {name} works and is logged in on {worker}."
-            raise self._unavailable(f"It didn't begin, since {name} {how_it_ended(ended, self._context)} {remedy}")
-        if self._has_worked or (before and before.effect and not self._context.request.call.idempotent):
+            raise self._unavailable(f"It didn't begin, since {name} {how_it_ended(ended, context)} {remedy}")
+        had_effect = (self._has_worked and context.effect) or (before and before.effect)
+        if had_effect and not context.request.call.idempotent:
             raise self._unavailable(
                 f"{name} has no session {self._session.id} on {worker}. Resume on the machine where the call began, "
                 "or start it over with --fresh."
             )
-        self._context.transcribe("worker", f"{name} has no session {self._session.id} here, so it starts over.")
+        context.transcribe("worker", f"{name} has no session {self._session.id} here, so it starts over.")
         self._session = Session()
 
     def _unavailable(self, message: str) -> Failed:
