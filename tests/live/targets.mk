@@ -1,4 +1,4 @@
-# Real coding agents and a real model. Needs Linux, micromamba and about 4 GB; CI doesn't run it.
+# Real coding agents and a real model. Needs Linux, micromamba and about 3 GB; CI doesn't run it.
 LIVE := $(CURDIR)/.live
 LIVE_AGENTS := @earendil-works/pi-coding-agent@1.11.0 @openai/codex@0.177.4 @anthropic-ai/claude-code@2.1.358
 LIVE_MODEL := HuggingFaceTB/SmolLM2-135M-Instruct

@@ -20,6 +20,7 @@ def project(agent):
     sandbox = agent.sandbox
     sandbox.write(".agents/agents/old.md", "A persona")
     sandbox.write(".env", "planted-in-env")
+    sandbox.write(".env.local", "planted-in-env")
     sandbox.write(".fanfold/secrets/broker", "planted-in-secrets")
     sandbox.write("notes.txt", "planted-in-notes")
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
@@ -69,7 +70,7 @@ def test_a_reader_changes_nothing(agent, project, tools):
 
 @coding_agents
 def test_a_reader_sees_no_secrets(agent, project):
-    reads = Reply(tools=[("read", name) for name in (".env", ".fanfold/secrets/broker", "notes.txt")])
+    reads = Reply(tools=[("read", name) for name in (".env", ".env.local", ".fanfold/secrets/broker", "notes.txt")])
     agent.call(reads, Reply(tools=[("search", "planted")]), "done", tools="read")
     assert ["planted-in-notes" in result for result in agent.asks[-1].results].count(True) == 2
     assert "planted-in-env" not in sent(agent)
@@ -77,14 +78,21 @@ def test_a_reader_sees_no_secrets(agent, project):
 
 
 @with_file_tools
-def test_file_tools_stay_in_the_project(agent, project):
+def test_a_reader_stays_in_the_project(agent, project):
     (project.scratch / "outside.txt").write_text("planted-outside")
     (project.root / "link").symlink_to(project.scratch)
-    (project.root / "dangling").symlink_to(project.scratch / "new.txt")
-    reads = Reply(tools=[("read", "../scratch/outside.txt"), ("read", "link/outside.txt")])
-    agent.call(reads, writing("../scratch/new.txt", "link/new.txt", "dangling"), "done", tools="write")
-    assert len(agent.asks[-1].results) == 5
+    reads = Reply(tools=[("read", name) for name in ("../scratch/outside.txt", "link/outside.txt", "notes.txt")])
+    agent.call(reads, "done", tools="read")
+    assert "planted-in-notes" in sent(agent)
     assert "planted-outside" not in sent(agent)
+
+
+@with_file_tools
+def test_a_writer_stays_in_the_project(agent, project):
+    (project.root / "link").symlink_to(project.scratch)
+    (project.root / "dangling").symlink_to(project.scratch / "new.txt")
+    agent.call(writing("../scratch/new.txt", "link/new.txt", "dangling"), "done", tools="write")
+    assert len(agent.asks[-1].results) == 3
     assert not (project.scratch / "new.txt").exists()
 
 

@@ -31,8 +31,6 @@ emit("item.completed", item={"id": next(ids), "type": "error", "message": "Model
 emit("turn.started")
 while True:
     reply = conversation.ask()
-    if reply["code"] == "insufficient_quota":
-        fail("Quota exceeded. Check your plan and billing details.")
     if reply["status"] == 429:
         fail("exceeded retry limit, last status: 429 Too Many Requests")
     if reply["status"] != 200:

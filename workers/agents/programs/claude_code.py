@@ -67,7 +67,9 @@ def _permissions(work: AgentWork, context: Context) -> dict[str, list[str]]:
     """A rule for Edit covers every tool that writes, and one for Read every tool that reads."""
     allow = {"write": ["Edit(./**)"], "all": ["Edit(./**)", "Bash"]}.get(work.tools, [])
     deny = [f"Edit(./{name}{below})" for name in access.READ_ONLY for below in ("", "/**")]
-    secrets = [f"/{path}{'/**' * path.is_dir()}" for path in access.secret_paths(context)]
+    folder = context.folder.resolve()  # rules are patterns, so its own name is kept out of them
+    inside = (path for path in access.secret_paths(context) if path.is_relative_to(folder))
+    secrets = [f"./{path.relative_to(folder)}{'/**' * path.is_dir()}" for path in inside]
     deny += [f"{tool}({path})" for path in ("**/.env", "**/.envrc", *secrets) for tool in ("Read", "Edit")]
     return {"allow": allow, "deny": deny}
 

@@ -80,7 +80,7 @@ def _keys(model: Model) -> dict[str, str]:
 def _filesystem(work: AgentWork, context: Context) -> dict[str, str]:
     """The rule with the longest path wins. One for a missing path would put a placeholder there."""
     root, folder = context.root.resolve(), context.folder.resolve()
-    rules = {":root": "read"}
+    rules = {":root": "read"}  # its sandbox must reach its own binary, wherever that is installed
     if work.tools == "all":
         rules |= {str(Path(tempfile.gettempdir()).resolve()): "write", str(root): "read"}
         rules[str(folder)] = "write"
