@@ -103,6 +103,22 @@ def test_a_prompt_that_names_a_file_does_not_attach_it(agent, project):
 
 
 @coding_agents
+def test_the_projects_instruction_files_are_not_loaded(agent, project):
+    for name in ("AGENTS.md", "CLAUDE.md"):
+        project.write(name, "planted-in-instructions")
+    assert agent.call("done", tools="read").value == "done"
+    assert "planted-in" not in sent(agent)
+
+
+@pytest.mark.parametrize("api", ["codex"])
+def test_codexs_commands_have_no_network(agent):
+    port = agent.provider.origin.rpartition(":")[2]
+    connects = f"bash -c ': > /dev/tcp/127.0.0.1/{port}' && echo reached || echo blocked"
+    agent.call(Reply(tools=[("shell", connects)]), "done", tools="all")
+    assert agent.asks[-1].results[0].split()[-1] == "blocked"
+
+
+@coding_agents
 def test_its_shell_is_not_given_the_key(agent):
     agent.call(Reply(tools=[("shell", "env")]), "done", tools="all")
     assert "PATH=" in agent.asks[-1].results[0]

@@ -5,6 +5,7 @@ import pytest
 
 from tests.programs.agent import EXECUTABLES, Agent, write_stand_ins
 from tests.programs.provider import Provider
+from workers.tools import reaper
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +16,7 @@ def executables(tmp_path_factory):
 @pytest.fixture
 def agent(api, executables, fanfold, monkeypatch):
     """Calls that are launched in this process get the sandbox's environment, and nothing else."""
+    reaper.mark_of_this_process()  # starts its watcher now, or the sandbox would end that as its own
     with closing(Provider()) as provider:
         agent = Agent(api, fanfold, provider, executables / EXECUTABLES[api])
         for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
