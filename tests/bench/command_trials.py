@@ -55,3 +55,14 @@ def _timed(sandbox: Sandbox, calls: int, *arguments: object) -> tuple[Sample, Do
     # A wait with a time limit would poll, and add up to 50 ms.
     sample = measure(calls, lambda: sandbox.start(*arguments).process.wait())
     return sample, sandbox.started[-1].wait(0)
+
+
+def counting(flow: str, count: int, name: str) -> Trial:
+    """A workflow that does `count` things, and returns how many went right."""
+
+    def trial(sandbox: Sandbox) -> dict[str, Sample]:
+        sample, done = _timed(sandbox, count, "run", _FANOUT.with_name(flow), "--model", "echo", "--", count)
+        assert done.json == count, done.out
+        return {name: sample}
+
+    return trial

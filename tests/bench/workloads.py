@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.bench import command_trials, trials
+from tests.bench import command_trials, limit_trials, trials
 from tests.bench.drivers.protocol import CONCURRENCY, Job
 from tests.bench.report import Comparison, Medians
 from tests.bench.systems import SLOTS, WORKERS, System, celery, fanfold_cluster, fanfold_embedded, langgraph
@@ -128,4 +128,35 @@ def table(scale: float) -> Workload:
     return Workload([command_trials.mapping_and_exporting(rows) for rows in (few, many)], compare)
 
 
-WORKLOADS = {make.__name__: make for make in (fanout, waiting, chain, replay, http, sharing, table)}
+def _in_proportion(flow: str, things: str, many: int) -> Workload:
+    names = {count: f"{count:,} {things}" for count in (math.ceil(many / 10), many)}
+    small, large = names.values()
+
+    def compare(medians: Medians) -> list[Comparison]:
+        return [Comparison(f"Time, {large} / {small}", medians[large].seconds / medians[small].seconds, at_most=12)]
+
+    return Workload([command_trials.counting(flow, count, name) for count, name in names.items()], compare)
+
+
+def children(scale: float) -> Workload:
+    return _in_proportion("parent.py", "children", _scaled(1_000, scale))
+
+
+def artifacts(scale: float) -> Workload:
+    return _in_proportion("documents.py", "artifacts", _scaled(10_000, scale))
+
+
+def limited(scale: float) -> Workload:
+    def compare(medians: Medians) -> list[Comparison]:
+        accepted, sent = medians[limit_trials.ACCEPTED], medians[limit_trials.SENT]
+        return [
+            Comparison("Share of the limit used", accepted.calls / accepted.seconds / limit_trials.RATE, at_least=0.85),
+            Comparison("Share of requests refused", 1 - accepted.calls / sent.calls, at_most=0.05),
+        ]
+
+    return Workload([limit_trials.unannounced_limit(_scaled(1_500, scale))], compare)
+
+
+WORKLOADS = {
+    make.__name__: make for make in (fanout, waiting, chain, replay, http, sharing, limited, table, children, artifacts)
+}
