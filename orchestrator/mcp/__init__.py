@@ -1,0 +1,1 @@
+"""`fanfold mcp`: Fanfold as tools for another agent."""
