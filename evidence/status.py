@@ -5,9 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from evidence.calls import CallRow
-from evidence.documents import Failure, ReplayCounts, Result, Sample, Status
+from evidence.documents import Failure, Question, ReplayCounts, Result, Sample, Status
 from evidence.project import Project
 from evidence.pulse import seems_alive
+from evidence.questions import live_questions
 from evidence.records import Spend
 from evidence.run_folder import RunFolder
 from evidence.sample import Projection, project_whole
@@ -41,6 +42,7 @@ class RunStatus(Struct, kw_only=True):
     error: str | None
     failure: Failure | None
     unconfirmed: list[Unconfirmed]
+    questions: list[Question]  # those that wait for the operator
 
 
 def state_of(project: Project, run: RunFolder) -> tuple[State, Result | None]:
@@ -55,6 +57,8 @@ def run_status(project: Project, run: RunFolder) -> RunStatus:
     launch = run.launch
     summary = summarize(run, live=state == "running")
     successors = (r.id for r in run.lineage() if r.launch.predecessor and r.launch.predecessor.run_id == run.id)
+    resumed_by = next(successors, None)
+    left = result.questions if result and not resumed_by else []
     return RunStatus(
         run_id=run.id,
         status=state,
@@ -65,7 +69,7 @@ def run_status(project: Project, run: RunFolder) -> RunStatus:
         started_at=launch.started_at,
         ended_at=result.ended_at if result else None,
         resumed_from=launch.predecessor.run_id if launch.predecessor else None,
-        resumed_by=next(successors, None),
+        resumed_by=resumed_by,
         sample=launch.sample,
         projection=project_whole(run, result) if result else None,
         phase=summary.latest.get("phase"),
@@ -79,4 +83,5 @@ def run_status(project: Project, run: RunFolder) -> RunStatus:
         error=result.error if result else None,
         failure=result.failure if result else None,
         unconfirmed=[] if state == "completed" else unconfirmed_calls(project, run),
+        questions=live_questions(run) if state == "running" else left,
     )

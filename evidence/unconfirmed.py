@@ -1,7 +1,5 @@
 """Calls that wait for a person, because they were cut off after they may have changed something."""
 
-import mmap
-
 from msgspec import Struct
 
 from evidence.executions import Execution
@@ -55,7 +53,7 @@ def reconcile_advice(run_id: str, calls: list[Call]) -> str:
 
 
 def unconfirmed_calls(project: Project, run: RunFolder) -> list[Unconfirmed]:
-    if not any(map(_has_permits, run.lineage())):
+    if not any(member.has_decided("permit") for member in run.lineage()):
         return []
     executions = awaiting_a_person(project, read_past(run))
     found = []
@@ -68,11 +66,3 @@ def unconfirmed_calls(project: Project, run: RunFolder) -> list[Unconfirmed]:
             described = (execution.id, execution.permit, describe_work(request.work), message, steps[execution.id])
             found.append(Unconfirmed(call.id, call.name, *described, *reconcile_commands(run.id, call)))
     return found
-
-
-def _has_permits(run: RunFolder) -> bool:
-    """Spares a large run that had no effects the reading of all its records."""
-    if not run.replay.exists() or not run.replay.stat().st_size:
-        return False
-    with run.replay.open("rb") as log, mmap.mmap(log.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data.find(b'{"kind":"permit"') >= 0

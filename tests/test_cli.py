@@ -2,18 +2,17 @@
 
 import json
 import os
-import pty
 import re
 import shutil
 import signal
 import subprocess
-from contextlib import suppress
 
 import pytest
 
 from tests.support.flows import FAN_OUT, RESUME, RUN
 from tests.support.model_server import Reply
 from tests.support.sandbox import until
+from tests.support.terminal import Terminal
 
 
 def test_json_output_is_only_the_events_whatever_the_workflow_prints(fanfold):
@@ -155,15 +154,7 @@ def test_on_a_terminal_there_is_a_live_panel(fanfold, server):
     server.hold(lambda ask: ask.prompt != "item-0")
     fanfold.items(6)
     fanfold.workflow(FAN_OUT)
-    ours, theirs = pty.openpty()
-    running = fanfold.start(*RUN, "--concurrency", "2", stderr=theirs, env={"TERM": "xterm"})
-    os.close(theirs)
-    screen = b""
-    while not re.search(rb"1 done +2 running +3 queued +0 failed.*calls/s +time left .*15 tokens", screen, re.S):
-        screen = re.sub(rb"\x1b\[[\d;?]*\w", b"", screen[-2000:] + os.read(ours, 65536))
+    terminal = Terminal(fanfold, *RUN, "--concurrency", "2")
+    terminal.expect(r"1 done +2 running +3 queued +0 failed[^╰]*calls/s +time left [^╰]*15 tokens")
     server.release()
-    with suppress(OSError):
-        while os.read(ours, 65536):
-            pass
-    os.close(ours)
-    assert len(running.wait(0).json) == 6
+    assert "re: item-5" in terminal.wait(0)

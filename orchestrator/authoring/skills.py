@@ -19,7 +19,7 @@ _NOTE = ".fanfold-sha256"
 _HOSTS = {
     "claude": (".claude/skills", ".claude/skills", "CLAUDE_CONFIG_DIR"),
     "codex": (".agents/skills", ".agents/skills", None),
-    "pi": (".pi/skills", ".pi/agent/skills", "PI_CODING_AGENT_DIR"),
+    "pi": (".agents/skills", ".agents/skills", None),  # it reads these too, and would warn of a second copy
 }
 HOSTS = tuple(_HOSTS)
 

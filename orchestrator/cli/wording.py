@@ -56,6 +56,10 @@ def status_lines(status: RunStatus) -> Iterator[str]:
         yield from _unconfirmed_lines(call)
     if len(status.unconfirmed) > _UNCONFIRMED_SHOWN:
         yield f"\n{len(status.unconfirmed) - _UNCONFIRMED_SHOWN:,} more are unconfirmed; --json lists them all."
+    for question in status.questions[:_UNCONFIRMED_SHOWN]:
+        yield f"Question {question.id}, from {one_line(question.name)}: {one_line(question.prompt)}"
+    if status.questions:
+        yield f"{len(status.questions):,} question(s) wait for you. To answer: fanfold continue {status.run_id}"
     if status.failure:
         yield from ("", *failure_lines(status.failure))
     elif status.status == "interrupted" and not status.resumed_by:

@@ -122,5 +122,7 @@ def _failure_of_workflow(run: RunFolder, ended: Return) -> Failure | None:
         cause = "declined"
     elif root is not None and not isinstance(root, GroupFailed):
         cause, trace = "workflow-error", user_traceback(root)
+    elif root is not None:
+        cause = root.cause or cause
     message = describe(ended.error) if ended.error else f"The workflow failed. {ended.failure_message}"
     return Failure(stage, cause, message, evidence, look + resume_advice(run.id, _REMEDIES.get(cause, "Resume")), trace)

@@ -74,6 +74,7 @@ class Replay:
         self._harmless = _harmless_executions(past)
         self._tried_as: dict[str, set[str]] = defaultdict(set)  # ids of calls that see the world, by request
         self._met: set[str] = set()
+        self._moved: set[str] = set()  # executions that --keep has given to another branch
         self._to_retry: set[str] = set()  # executions
         self.drawn: dict[str, float] = {}
         self.losses: dict[str, list[str]] = {}  # executions whose worker was lost, by call id
@@ -186,16 +187,25 @@ class Replay:
         return Fresh("a different request has run in its place since") if reverted else self._unrecorded(call)
 
     def _moved_effect(self, call: Call) -> Settled | None:
-        """The one completed effect with this very request, whose branch an edit has renamed or renumbered."""
+        """A completed effect with this very request, whose branch an edit has renamed or renumbered.
+
+        A request that several branches made is what each new branch makes too, so that says nothing.
+        """
         assert call.causes
         others = self._tried_as.get(call.causes.request, ())
-        if not self._edited or call.idempotent or len(others) != 1 or any(f.covers(call) for f in self._fresh):
+        if not self._edited or call.idempotent or any(f.covers(call) for f in self._fresh):
             return None
-        [other] = others
-        record = self._newest.get(other)
-        if other in self._met or record is None or record.outcome.cause or not record.outcome.effect:
-            return None
-        return record
+        done: list[Settled] = []
+        for other in others:
+            record = self._newest.get(other)
+            if other in self._met or record is None or (done and record.call.keys != done[0].call.keys):
+                return None
+            done.append(record)
+        unclaimed = (r for r in done if r.outcome.effect and not r.outcome.cause and r.execution not in self._moved)
+        moved = min(unclaimed, key=lambda record: _in_order(record.execution), default=None)
+        if moved and call.label in self._keep:
+            self._moved.add(moved.execution)
+        return moved
 
     def _displaced(self, call: Call, where: str) -> bool:
         return call.id not in self._since_last_effect_at.get(where, (call.id,))
@@ -204,3 +214,8 @@ class Replay:
         if self._fresh and any(invalidation.covers(call) for invalidation in self._fresh):
             return Fresh("--fresh")
         return Fresh("its request changed") if call.place in self._answer_at else _NEW
+
+
+def _in_order(execution: str) -> tuple[str, int]:
+    run, _, number = execution.rpartition(".")
+    return run, int(number)

@@ -65,7 +65,9 @@ def _continue(project: Project, given: arguments.Continue) -> Reply:
 def _fusion(project: Project, given: arguments.Fusion) -> Reply:
     budget = set(arguments.Budgeted.model_fields)
     options = given.model_dump(include=budget, exclude_none=True)
-    return _started(project, "fusion", {**options, "input_json": given.model_dump_json(exclude={*budget, "wait"})}, given.wait)
+    return _started(
+        project, "fusion", {**options, "input_json": given.model_dump_json(exclude={*budget, "wait"})}, given.wait
+    )
 
 
 def _started(project: Project, target: str | None, options: dict[str, Any], wait: float) -> Reply:

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.people.terminal import Terminal
 from tests.support.flows import RESUME
+from tests.support.terminal import Terminal
 
 TYPED = """
 from pydantic import BaseModel

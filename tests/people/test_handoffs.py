@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.people.terminal import Terminal
 from tests.support.flows import RESUME, RUN
 from tests.support.model_server import Reply
+from tests.support.terminal import Terminal
 
 PLAN_ASK_ACT = """
 plan = await run.agent("plan", label="plan")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.people.terminal import Terminal
 from tests.support.flows import RESUME, RUN
 from tests.support.model_server import Reply
 from tests.support.sandbox import until
+from tests.support.terminal import Terminal
 
 ASKING = 'return await run.pipeline(run.items(), lambda item: run.agent(item, label="work", ask=True))'
 

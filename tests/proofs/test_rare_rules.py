@@ -51,3 +51,18 @@ def test_only_the_non_zero_exit_that_failed_its_branch_is_retried():
         world.outside.behave = lambda request: Behaviour("")
         assert world.run(checks).status == "completed"
         assert world.outside.asked == {"probe": 1, "test": 2}
+
+
+def test_an_effect_that_a_branch_had_twice_is_held_when_that_branch_is_renamed():
+    @workflow
+    async def twice(run, key):
+        async def branch():
+            return [(await run.command(["do", "send"], label="step")).stdout for _ in range(2)]
+
+        return await run.parallel([branch], keys=[key])
+
+    with simulated_world() as world:
+        first = world.run(twice, input="old").result
+        assert world.run(twice, input="new").failure.cause == "effect-would-repeat"
+        assert world.run(twice, input="new", keep=["step"]).result == first
+        assert world.outside.effects == {"send": 2}

@@ -37,7 +37,9 @@ def test_a_run_outlives_its_client_and_another_gets_the_result(fanfold, server):
             names = {tool.name for tool in (await call.client.list_tools()).tools}
             assert names == {"list", "check", "run", "status", "result", "stop", "continue", "fusion"}
             checked = await call("check", target="flow.py")
-            started = await call("run", target="flow.py", items=["a", "b"], expect_sha256=checked["sha256"], max_agents=4)
+            started = await call(
+                "run", target="flow.py", items=["a", "b"], expect_sha256=checked["sha256"], max_agents=4
+            )
             assert started["status"] == "running"
         until(lambda: server.in_flight == 2)
         async with connected(fanfold) as call:

@@ -18,9 +18,9 @@ def test_sync_status_and_remove_for_the_user_and_the_project(fanfold):
     assert states(fanfold("skills", "status", "--json")) == {"absent"}
     assert states(fanfold("skills", "sync", "--json")) == {"current"}
     folders = {str(path.parents[1].relative_to(fanfold.home)) for path in fanfold.home.rglob("SKILL.md")}
-    assert folders == {".claude/skills", ".agents/skills", ".pi/agent/skills"}
+    assert folders == {".claude/skills", ".agents/skills"}
     fanfold("skills", "sync", "--scope", "project", "--host", "pi")
-    assert len(list(fanfold.root.glob(".pi/skills/*/SKILL.md"))) == len(PACKAGED) == 3
+    assert len(list(fanfold.root.glob(".agents/skills/*/SKILL.md"))) == len(PACKAGED) == 3
     assert states(fanfold("skills", "remove", "--json")) == {"absent"}
     assert not [path for path in fanfold.home.rglob("*") if path.is_file()]
 
