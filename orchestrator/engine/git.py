@@ -24,6 +24,9 @@ class GitFailed(WorkflowError):
 def git(folder: Path, *words: str, stdin: str = "", index: Path | None = None, ok: tuple[int, ...] = (0,)) -> str:
     environment = {name: text for name, text in os.environ.items() if name not in _REDIRECTS}
     environment.update({"GIT_INDEX_FILE": str(index)} if index else {})
+    if folder.parts[-4:-2] == (".fanfold", "worktrees"):
+        # With its .git file gone, git would look further up, and find the user's own checkout.
+        environment["GIT_CEILING_DIRECTORIES"] = str(folder.resolve().parent)
     command = ["git", "-C", str(folder), *(word for setting in _UNATTENDED for word in ("-c", setting)), *words]
     try:
         done = subprocess.run(command, input=stdin.encode(), capture_output=True, env=environment, process_group=0)
@@ -44,8 +47,9 @@ def locate(project: Path, ref: str) -> tuple[str, str]:
 
 
 class Checkout:
-    def __init__(self, project: Path, folder: Path, branch: str, base: str) -> None:
+    def __init__(self, project: Path, folder: Path, prefix: str, branch: str, base: str) -> None:
         self.folder = folder
+        self._prefix = prefix
         self._project = project
         self._branch = branch
         self._base = base
@@ -62,7 +66,12 @@ class Checkout:
         git(self.folder, "reset", "--quiet", "--hard")
         # Git stores an absolute path here, which a worker with another mount couldn't follow.
         (self.folder / ".git").write_text(f"gitdir: {os.path.relpath(self._git_folder(), self.folder.resolve())}\n")
+        make_folder(self.folder / self._prefix)  # the project's own folder may have no tracked file
         self.note("made")
+
+    def was_deleted(self) -> bool:
+        """By someone else: `remove` takes the notes away first."""
+        return self._has_note("made") and not self.folder.is_dir()
 
     def is_set_up(self, digest: str) -> bool:
         return self._has_note(f"set-up-{digest}")

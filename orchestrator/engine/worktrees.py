@@ -34,7 +34,7 @@ class Worktree:
         self._session = session
         self._name = name
         self._setup = setup
-        self._checkout = Checkout(session.root, session.root / folder, self.branch, base)
+        self._checkout = Checkout(session.root, session.root / folder, prefix, self.branch, base)
         self._lock = asyncio.Lock()
 
     @classmethod
@@ -45,6 +45,9 @@ class Worktree:
         words = re.findall(r"[A-Za-z0-9]+", " ".join((label[:24], *session.branch().keys[-1:])))
         worktree = cls(session, "-".join([*words, identity[:10]])[-80:].lstrip("-"), base, prefix, setup)
         if not session.rehearsing:
+            if worktree._checkout.was_deleted():
+                lost = "What was not committed is lost: give --fresh LABEL for the calls that worked in it."
+                session.say("notice", f"The worktree {worktree.path} was deleted, and is made again. {lost}")
             session.tidy_at_end.append(worktree.remove)
             await (worktree.prepare() if is_new else worktree._do(Checkout.ensure))
         return worktree
