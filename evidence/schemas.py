@@ -13,6 +13,8 @@ _PROBLEM_CHARACTERS = 300
 def _validator(encoded: bytes) -> Any:
     from jsonschema import Draft202012Validator, SchemaError, validators
     from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
 
     schema = msgspec.json.decode(encoded)
     kind = validators.validator_for(schema, Draft202012Validator)
@@ -20,8 +22,14 @@ def _validator(encoded: bytes) -> Any:
         kind.check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"at {error.json_path}: {error.message}") from None
-    if outside := [target for target in _references(schema) if not target.startswith("#")]:
-        raise ValueError(f"it refers to {outside[0]}, which is outside it")
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    for target in _references(schema):
+        if not target.startswith("#"):
+            raise ValueError(f"it refers to {target}, which is outside it")
+        try:
+            resolver.lookup(target)
+        except Unresolvable:
+            raise ValueError(f"it refers to {target}, which it doesn't have") from None
     return kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
 
 

@@ -62,10 +62,14 @@ class _Type:
         return None
 
     def build(self, value: Any) -> Any:
-        return self._adapter.validate_json(to_json(value))
+        # By name too, since that is how a fallback is stored.
+        return self._adapter.validate_json(to_json(value), by_alias=True, by_name=True)
 
 
-_of_type = lru_cache(256)(_Type)
+@lru_cache(256)
+def _of_type(kind: Any, spelling: str) -> _Type:
+    """`int | str` equals `str | int`, but their schemas differ, and a schema is part of a call's identity."""
+    return _Type(kind)
 
 
 def contract_for(output: Any) -> Contract:
@@ -73,4 +77,7 @@ def contract_for(output: Any) -> Contract:
         return _Schema(output)
     if isinstance(output, str | list | set):
         raise WorkflowError(f"output must be a type, such as list[Model], or a JSON Schema, not {output!r}.")
-    return _of_type(output)
+    try:
+        return _of_type(output, repr(output))
+    except TypeError:  # Annotated with something that has no hash
+        return _Type(output)

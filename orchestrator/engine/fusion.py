@@ -29,6 +29,8 @@ def seat(given: str | Seat) -> Seat:
     if not isinstance(given, Mapping) or ("model" in given) == ("role" in given):
         raise WorkflowError("A member or judge is a model's name, or a dict with one of model and role.")
     checks.options("A member or judge", given.keys(), frozenset(Seat.__annotations__))
+    if "label" in given:
+        checks.label(given["label"])
     return given
 
 
@@ -42,8 +44,11 @@ def seats(members: Sequence[str | Seat]) -> dict[str, Seat]:
 
 
 def options_of(member: Seat, shared: AgentOptions) -> AgentOptions:
+    if shared.get("model") or shared.get("role"):
+        raise WorkflowError("Each member and the judge names its own model or role. Leave that option out of fusion.")
     own = {name: value for name, value in member.items() if name not in ("label", "lens")}
-    return cast(AgentOptions, {**shared, **own})
+    must_have_role = {"require_role": "role" in member} if shared.get("require_role") else {}
+    return cast(AgentOptions, {**shared, **own, **must_have_role})
 
 
 def member_prompt(question: str, context: str | None, member: Seat) -> str:

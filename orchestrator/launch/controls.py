@@ -10,10 +10,15 @@ from evidence.errors import Refused
 from evidence.executions import Execution
 from evidence.lineage import read_past, record_reconciliation
 from evidence.project import Project
-from evidence.records import Call, CallOutcome, Reconciled, Released, ReplayRecord, Settled
+from evidence.records import Call, CallOutcome, CommandWork, Reconciled, Released, ReplayRecord, Request, Settled
+from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
 from evidence.status import State, state_of
+from evidence.transcripts import find_requests
 from evidence.unconfirmed import awaiting_a_person
+from workers.agents import answers
+from workers.agents.conversation import delivered
+from workers.context import Failed
 
 _STOP_SECONDS = 10.0
 
@@ -45,7 +50,8 @@ def reconcile(project: Project, run: RunFolder, call: str | None, answer: str | 
         if call is not None:
             chosen = pick_call(((e.call.id, e.call.name, e.id) for e in executions), call, f"fanfold status {run.id}")
             executions = [execution for execution in executions if execution.call.id == chosen]
-        records = [record for execution in executions for record in _decision(execution, answer)]
+        outcomes = {} if answer is None else _as_outcomes(answer, executions, project)
+        records = [record for execution in executions for record in _decision(execution, outcomes.get(execution.id))]
         held.check()
         record_reconciliation(past.runs[-1], held.generation, records)
         return [execution.call for execution in executions]
@@ -53,10 +59,32 @@ def reconcile(project: Project, run: RunFolder, call: str | None, answer: str | 
         held.release()
 
 
-def _decision(execution: Execution, answer: str | None) -> list[ReplayRecord]:
+def _as_outcomes(answer: str, executions: list[Execution], project: Project) -> dict[str, CallOutcome]:
+    """By execution. One answer that doesn't fit refuses them all."""
+    wanted = {execution.id for execution in executions}
+    runs = {execution.run.id: execution.run for execution in executions}.values()
+    requests = [request for run in runs for request in find_requests(run, wanted)]
+    if lost := wanted - {request.execution for request in requests}:
+        raise Refused("damaged-evidence", f"The request of {min(lost)} is missing. Find the damage: fanfold verify")
+    return {request.execution: _as_outcome(answer, request, project) for request in requests}
+
+
+def _as_outcome(answer: str, request: Request, project: Project) -> CallOutcome:
+    work, text = request.work, Redactor(request.key_variables).text(answer)
+    if isinstance(work, CommandWork):
+        return CallOutcome({"exit_code": 0, "stdout": text, "stderr": ""}, effect=True)
+    try:
+        if not text.strip():
+            raise answers.InvalidAnswer("An agent's answer can't be blank.")
+        files = delivered(work, project.root / (work.worktree or "")) or None
+        return CallOutcome(answers.accept(work, text), effect=True, files=files)
+    except (answers.InvalidAnswer, Failed) as problem:
+        raise Refused("bad-answer", f"{request.call.name}: {problem} Mend that, or give --retry instead.") from None
+
+
+def _decision(execution: Execution, outcome: CallOutcome | None) -> list[ReplayRecord]:
     who = f"{getpass.getuser()}@{socket.gethostname()}"
-    if answer is None:
+    if outcome is None:
         return [Reconciled(execution.id, "retry", who, time.time()), Released(execution.id, execution.call)]
-    outcome = CallOutcome({"exit_code": 0, "stdout": answer, "stderr": ""}, effect=True)
     settled = Settled(execution.id, execution.call, outcome, "reconciled")
     return [Reconciled(execution.id, "answer", who, time.time()), settled]

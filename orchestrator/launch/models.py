@@ -64,12 +64,13 @@ class Models:
         return self._resolved[name]
 
     def is_assigned(self, role: str) -> bool:
-        return role in self._settings.roles
+        return role in self._settings.roles or _without_effort(role) in self._settings.roles
 
     def persona(self, name: str) -> Persona:
         if name not in self._personas:
             found = read_persona(self._root, name)
-            is_role = found.model and found.model not in (*self._settings.models, "echo") and ":" not in found.model
+            plain = _without_effort(found.model or "")
+            is_role = plain and plain not in (*self._settings.models, *CODING_AGENTS, "echo") and ":" not in plain
             self._personas[name] = Persona(found.prompt, f"{_ROLE}{found.model}") if is_role else found
         return self._personas[name]
 
@@ -104,13 +105,16 @@ class Models:
 
     def _chosen(self, name: str | None) -> str | None:
         if name is not None and name.startswith(_ROLE):
-            return self._settings.roles.get(name.removeprefix(_ROLE), self.default)
+            asked = name.removeprefix(_ROLE)
+            role = asked if asked in self._settings.roles else _without_effort(asked)
+            chosen = self._settings.roles.get(role, self.default)
+            return chosen and chosen + asked.removeprefix(role)
         return self.default if name is None else name
 
     def _with_effort(self, name: str) -> Model:
-        base, _, effort = name.rpartition(":")
-        if base and effort in get_args(Effort) and name not in self._settings.models:
-            return msgspec.structs.replace(self._look_up(base), effort=effort)
+        base = _without_effort(name)
+        if base != name and name not in self._settings.models:
+            return msgspec.structs.replace(self._with_effort(base), effort=name.rpartition(":")[2])
         return self._look_up(name)
 
     def _look_up(self, name: str) -> Model:
@@ -154,6 +158,11 @@ class StandInModels(Models):
 
     def _look_up(self, name: str) -> Model:
         return Model("echo", "0")
+
+
+def _without_effort(name: str) -> str:
+    base, _, suffix = name.rpartition(":")
+    return base if base and suffix in get_args(Effort) else name
 
 
 def _model(declared: ModelSettings) -> Model:

@@ -86,6 +86,16 @@ def test_workflows_and_personas_are_read_only(fanfold, server, repository, in_wo
     assert (allowed, seen) == ("Wrote flows/other.py.", "LABEL = 'x'")
 
 
+def test_the_runs_own_workspace_is_the_one_place_to_write_in_fanfolds_folder(use, server):
+    def write_in(name):
+        return write(f".fanfold/workspaces/{name}")
+
+    wanted = (write_in("mine/a.md"), write_in("other/a.md"), write_in("mine/../a.md"), write_in("mine/.agents/a.md"))
+    written, *refused = use(*wanted, launching={"run_name": "mine"})
+    assert written == "Wrote .fanfold/workspaces/mine/a.md."
+    all_refused(refused, "read-only")
+
+
 def test_a_call_in_a_worktree_stays_in_it_and_off_its_git_file(run_flow, fanfold, server, repository):
     checked_out = fanfold.write("a.txt", "old")
     repository()

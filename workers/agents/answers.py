@@ -12,6 +12,8 @@ from evidence.schemas import problem_with
 
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _DEFINITIONS = ("$defs", "definitions")
+_OF_THE_ROOT = (*_DEFINITIONS, "$schema", "$id")
+_OWN_PART = re.compile(r"#(?=$|/(?!(\$defs|definitions)/))")
 
 
 class InvalidAnswer(ValueError):
@@ -23,13 +25,26 @@ def schema_of(work: AgentWork) -> dict[str, Any] | None:
     schema = {"type": "string", "enum": list(work.choice)} if work.choice else work.schema
     if schema is None or schema.get("type") == "object":
         return schema
+    schema = _moved_under_response(schema)
     return {
         "type": "object",
-        "properties": {"response": {name: part for name, part in schema.items() if name not in _DEFINITIONS}},
+        "properties": {"response": {name: part for name, part in schema.items() if name not in _OF_THE_ROOT}},
         "required": ["response"],
         "additionalProperties": False,
         **{name: schema[name] for name in _DEFINITIONS if name in schema},
     }
+
+
+def _moved_under_response(part: Any) -> Any:
+    """References to the schema's own parts follow it. Its definitions stay at the root."""
+    if isinstance(part, list):
+        return list(map(_moved_under_response, part))
+    if not isinstance(part, dict):
+        return part
+    moved = {name: _moved_under_response(member) for name, member in part.items()}
+    if isinstance(target := part.get("$ref"), str):
+        moved["$ref"] = _OWN_PART.sub("#/properties/response", target)
+    return moved
 
 
 def instructions_for(work: AgentWork) -> str:

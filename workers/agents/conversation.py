@@ -18,7 +18,7 @@ async def converse(work: AgentWork, context: Context, backend: Backend | None = 
     try:
         value = await _answer(work, backend, before.note if before else work.prompt, context)
         if work.writes:
-            context.files = await asyncio.to_thread(_delivered, work, context.folder)
+            context.files = await asyncio.to_thread(delivered, work, context.folder)
         return value
     except NoPermit:
         if not context.turns and not before:
@@ -62,7 +62,7 @@ async def _accept(work: AgentWork, text: str, context: Context) -> Any:
     return answers.accept(work, text)
 
 
-def _delivered(work: AgentWork, folder: Path) -> dict[str, str]:
+def delivered(work: AgentWork, folder: Path) -> dict[str, str]:
     digests = {}
     for name in work.writes:
         path = folder / name

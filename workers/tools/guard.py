@@ -7,13 +7,14 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
+from evidence.documents import Launch
 from evidence.project import Project
 from workers.context import Context
 from workers.tools.tool import ToolError
 
 Names = tuple[str, ...]
 
-_SHARED_WITH_AGENTS = ("workflows", "workspaces")  # in .fanfold, and only to read
+_SHARED_WITH_AGENTS = ("workflows", "workspaces")  # in .fanfold
 _ENV_SAMPLES = (".example", ".sample", ".template")
 
 
@@ -32,9 +33,12 @@ class Guard:
 
     def to_write(self, given: str) -> Path:
         path = self.to_read(given)
-        names = _fold((*self._locate(given)[0].parts, *path.relative_to(self.folder).parts))
-        if ".fanfold" in names or ".agents" in names or _is_among(path, self._instructions()):
-            raise ToolError(f"{given} is among the workflows and personas that direct agents, so it is read-only.")
+        context = self._context
+        launch = _launch(context.root, context.request.execution.rpartition(".")[0])
+        forms = (self._locate(given)[0], path.relative_to(self.folder))
+        names = _fold(tuple(name for form in forms for name in _below_workspace(form, launch)))
+        if ".fanfold" in names or ".agents" in names or _is_among(path, self._instructions(launch)):
+            raise ToolError(f"{given} is read-only: it belongs to Fanfold, or to a workflow or persona.")
         return path
 
     def hides(self, path: Path) -> bool:
@@ -56,12 +60,11 @@ class Guard:
         links = (self.folder / name for name in (".env", "fanfold.toml", ".fanfold", ".git"))
         return [_fold(_real(link).parts) for link in links if link.is_symlink()]
 
-    def _instructions(self) -> list[Names]:
+    def _instructions(self, launch: Launch) -> list[Names]:
         root = self._context.root
-        sources = _sources(root, self._context.request.execution.rpartition(".")[0])
         user = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "fanfold").expanduser()
         # Under the folder too: a worktree has copies of them.
-        kept = [*sources, Path(".agents"), Path(".fanfold/workflows")]
+        kept = [*_sources(launch), Path(".agents"), Path(".fanfold/workflows")]
         paths = {base / path for base in (root, self.folder) for path in kept}
         return [_fold(_real(path).parts) for path in (*paths, user, root / ".agents/agents")]
 
@@ -77,9 +80,19 @@ def open_regular(path: Path) -> BinaryIO:
 
 
 @lru_cache(64)
-def _sources(root: Path, run_id: str) -> list[Path]:
+def _launch(root: Path, run_id: str) -> Launch:
+    return Project(root).find_run(run_id).launch
+
+
+def _below_workspace(path: Path, launch: Launch) -> Names:
+    """The run's own workspace lies in .fanfold, but is where its agents leave their files."""
+    workspace = Path(launch.workspace)
+    is_inside = workspace.parent == Path(".fanfold/workspaces") and workspace in path.parents
+    return path.relative_to(workspace).parts if is_inside else path.parts
+
+
+def _sources(launch: Launch) -> list[Path]:
     """The files of the run's workflow, relative to the project if they lie inside."""
-    launch = Project(root).find_run(run_id).launch
     if not launch.target:
         return []
     target = Path(launch.target if launch.target.endswith(".py") else f".fanfold/workflows/{launch.target}")
