@@ -225,3 +225,11 @@ def test_a_key_is_not_overwritten_by_its_redaction(use, fanfold):
     fanfold.write("conf.ini", f"key={KEY}\n")
     seen, written = use(read("conf.ini"), write("conf.ini", "key=[redacted]\nmore=1\n"))
     assert (seen, "use edit_file" in written, fanfold.read("conf.ini")) == ("key=[redacted]\n", True, f"key={KEY}\n")
+
+
+def test_tools_on_anthropics_api(ask, fanfold, server):
+    settings = fanfold.read("fanfold.toml").replace("openai-chat", "anthropic").replace(server.url, server.origin)
+    fanfold.write("fanfold.toml", settings)
+    server.script = steps([write("a.txt", "read back"), read("a.txt")])
+    assert ask(tools="write").result == "done"
+    assert "read back" in str(server.asks[-1].body["messages"][-1])

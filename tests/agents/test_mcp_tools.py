@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import sys
 from pathlib import Path
 
@@ -52,12 +51,6 @@ def test_calls_share_one_server_which_gets_only_its_own_keys_and_ends_with_the_r
     until(lambda: not fanfold.processes(), 10)
 
 
-def test_a_crash_in_a_read_only_tool_is_tried_again_and_takes_no_permit(use, declare, fanfold):
-    declare(STDIO, "read_only = true")
-    assert use(tool("crash", times=1), **NOTES) == ["survived"]
-    assert b'"kind":"permit"' not in fanfold.evidence()
-
-
 def test_a_server_that_died_while_idle_is_started_again_but_a_crash_in_an_effect_is_unconfirmed(
     ask, declare, fanfold, server
 ):
@@ -74,23 +67,23 @@ def test_a_server_that_died_while_idle_is_started_again_but_a_crash_in_an_effect
     until(lambda: not fanfold.processes(), 10)
 
 
-def test_a_resume_does_not_repeat_the_effects_before_an_unavailable_tool(ask, declare, fanfold, server):
+def test_a_read_only_tool_gets_a_second_try_and_a_resume_repeats_no_effect_before_it(ask, declare, fanfold, server):
     declare(STDIO, "read_only = true")
-    server.script = steps([write("once"), tool("crash", times=2)])
+    server.script = steps([write("once"), tool("crash", times=2)], [tool("crash", times=2)])
     assert ask(tools="write", mcp=["notes"]).failure.cause == "tool-unavailable"
+    assert fanfold.read("crashes") == "\n\n"
     (fanfold.root / "once").unlink()
     assert ask(RESUME, tools="write", mcp=["notes"]).result == "done"
     assert (fanfold.read("once"), "didn't run" in server.asks[-1].tool_results[1]) == ("", True)
+    assert server.asks[-1].tool_results[2] == "survived"
 
 
-def test_over_http_with_a_token_and_across_a_restart(use, declare, fanfold, server, ask):
+def test_over_http_with_a_token_and_across_a_restart(ask, declare, fanfold, server):
     port = free_port()
 
     def start():
         running = Running(fanfold, [*SERVER, port])
-        with socket.socket() as probe:
-            until(lambda: "running on" in running.err or not running.alive)
-            probe.connect(("127.0.0.1", port))
+        until(lambda: "running on" in running.err)
         return running
 
     def script(ask):
@@ -99,11 +92,12 @@ def test_over_http_with_a_token_and_across_a_restart(use, declare, fanfold, serv
             start()
         return steps([tool("token")], [tool("note", text="a")])(ask)
 
-    declare(f'url = "http://127.0.0.1:{port}/mcp"', 'api_key_env = "TEST_KEY"')
+    declare(f'url = "http://127.0.0.1:{port}/mcp"', 'api_key_env = "TEST_KEY"', "read_only = true")
     assert ask(**NOTES).failure.cause == "tool-unavailable"
     first, server.script = start(), script
     assert ask(**NOTES).result == "done"
     assert server.asks[-1].tool_results == [f"Bearer {KEY}"[::-1], "noted a"]
+    assert b'"kind":"permit"' not in fanfold.evidence()
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def migrate(fanfold, server, repository):
 
 
 def test_30_files_with_two_refused_then_a_resume_that_asks_only_about_those(fanfold, server, repository):
-    paths = fanfold.items([f"src/m{n:02}.py" for n in range(30)])
+    paths = [f"src/m{n:02}.py" for n in range(30)]
     for path in paths:
         fanfold.write(path, "old_api()\n")
     base = repository()
@@ -41,7 +41,7 @@ def test_30_files_with_two_refused_then_a_resume_that_asks_only_about_those(fanf
 
     server.script = script
     plan = {"task": "Use new_api.", "check": "test -e ready && grep new_api {path}", "setup": "touch ready"}
-    arguments = ("--items", "items.txt", "--workers", "2", "--", json.dumps({**plan, "tools": "all"}))
+    arguments = ("--glob", "src/*.py", "--workers", "2", "--input-json", json.dumps({**plan, "tools": "all"}))
     first = fanfold("run", "migrate", *arguments, code=1).json
     assert [(failure["path"], failure["cause"]) for failure in first["failed"]] == [
         (path, "refused-answer") for path in sorted(refused)
@@ -50,12 +50,18 @@ def test_30_files_with_two_refused_then_a_resume_that_asks_only_about_those(fanf
     assert changed == first["changed"] == [path for path in paths if path not in refused]
     assert server.asks[-1].tool_results[::2] == ["old_api()\n", "1\n[Exit code 0.]"]
 
+    rows = [json.loads(line) for line in fanfold("export", "last", "--format", "jsonl", code=None).out.splitlines()]
+    assert ["refused-answer" in str(row) for row in rows] == [path in refused for path in paths]
+    assert "fanfold/" in str(rows[0])
+
+    fanfold.write(paths[1], "edited meanwhile\n")
+    git(fanfold.root, "add", paths[1])
     asked, were_refused = server.total, set(refused)
     refused.clear()
     second = fanfold("run", "--resume", "last", "--embedded").json
     assert {path_in(ask) for ask in server.asks[asked:]} == were_refused
     assert git(fanfold.root, "diff", "--name-only", base, second["branch"]).split() == second["changed"] == paths
-    assert git(fanfold.root, "status", "--porcelain", "--branch", "-uno") == f"## main\n M {paths[0]}"
+    assert git(fanfold.root, "status", "--porcelain", "--branch", "-uno") == f"## main\n M {paths[0]}\nM  {paths[1]}"
     assert (git(fanfold.root, "rev-parse", "HEAD"), fanfold.read(paths[0])) == (base, "the user's own edit\n")
     assert len(git(fanfold.root, "worktree", "list").splitlines()) == 1
 

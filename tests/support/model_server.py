@@ -160,15 +160,29 @@ def _anthropic(body, reply):
     stop = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}[reply.finish]
     usage = {"input_tokens": reply.tokens[0], "output_tokens": reply.tokens[1]}
     message = {"id": "scripted", "type": "message", "role": "assistant", "model": body["model"], "usage": usage}
+    uses = [
+        {"type": "tool_use", "id": f"t{len(body['messages'])}-{n}", "name": name, "input": given}
+        for n, (name, given) in enumerate(reply.tools)
+    ]
+    stop = "tool_use" if uses else stop
     if not body.get("stream"):
-        return web.json_response({**message, "content": [{"type": "text", "text": reply.text}], "stop_reason": stop})
+        content = [{"type": "text", "text": reply.text}, *uses]
+        return web.json_response({**message, "content": content, "stop_reason": stop})
     events = [
         {"type": "message_start", "message": {**message, "content": []}},
         {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
         {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": reply.text}},
         {"type": "content_block_stop", "index": 0},
+        *(event for index, use in enumerate(uses, 1) for event in _tool_use_events(index, use)),
         {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
         {"type": "message_stop"},
     ]
     stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
     return web.Response(text=stream, content_type="text/event-stream")
+
+
+def _tool_use_events(index, use):
+    delta = {"type": "input_json_delta", "partial_json": json.dumps(use["input"])}
+    yield {"type": "content_block_start", "index": index, "content_block": {**use, "input": {}}}
+    yield {"type": "content_block_delta", "index": index, "delta": delta}
+    yield {"type": "content_block_stop", "index": index}

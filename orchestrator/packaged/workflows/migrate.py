@@ -1,6 +1,7 @@
 import asyncio
 import hashlib
 import shlex
+from functools import partial
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -66,10 +67,12 @@ async def migrate(run: Run, plan: Migration) -> dict[str, Any]:
     # As siblings, the changes don't depend on the proof: a resume with a mended check doesn't pay for them again.
     proved, changed = await run.parallel([prove, change_all], keys=["proof", "files"], on_failure="collect")
     if not proved.ok:
-        reason = proved.value["reason"] if isinstance(proved.value, dict) else proved.message
-        return {"status": "blocked", "reason": f"No model was asked. {reason}"}
+        obstacle = proved.value["reason"] if isinstance(proved.value, dict) else proved.message
+        return {"status": "blocked", "reason": f"No model was asked. {obstacle}"}
+    if not isinstance(changed.value, list):
+        raise WorkflowError(changed.message)
     run.phase("gather")
-    return await job.gather(list(changed.value or ()))
+    return await job.gather(changed.value)
 
 
 class Job:
@@ -163,9 +166,11 @@ class Job:
             checked = await self.check(tree, path, "check-gathered")
             return {"ok": not checked.exit_code, "cause": "check-failed", "message": describe(checked)}
 
-        keys = paths if self.checks_each_file else ["."]
-        outcomes = await self.run.pipeline(keys, check, keys=keys, concurrency=1, title="check", on_failure="collect")
-        return [failure_of(outcome) for outcome in outcomes if not outcome.ok]
+        # Not keyed by path, or `export` would take these for the items' own endings.
+        targets = paths if self.checks_each_file else ["."]
+        checks = [partial(check, path) for path in targets]
+        outcomes = await self.run.parallel(checks, concurrency=1, title="check", on_failure="collect")
+        return [{**failure_of(end), "path": path} for path, end in zip(targets, outcomes, strict=True) if not end.ok]
 
     async def open(self, label: str) -> Worktree:
         setup = ["sh", "-c", self.plan.setup] if self.plan.setup else None
