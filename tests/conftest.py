@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support import forking
 from tests.support.model_server import ModelServer
 from tests.support.sandbox import KEY, Redis, Sandbox
 
@@ -18,7 +19,7 @@ def _nobodys_settings(monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def fanfold(tmp_path):
-    with closing(Sandbox(tmp_path)) as sandbox:
+    with closing(Sandbox(tmp_path, forks=forking.ENABLED)) as sandbox:
         yield sandbox
 
 

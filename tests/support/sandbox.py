@@ -17,6 +17,8 @@ from pathlib import Path
 import psutil
 import redis
 
+from tests.support.forking import Forked
+
 FANFOLD = Path(sys.executable).with_name("fanfold")
 KEY = "sk-planted-5f2c9e81d7b3"
 _MARK = "SANDBOX_OF_TEST"
@@ -56,12 +58,15 @@ class Running:
     def __init__(self, sandbox, command, env=None, **options):
         name = secrets.token_hex(4)
         self._out, self._err = sandbox.scratch / f"{name}.out", sandbox.scratch / f"{name}.err"
+        command, environment = list(map(str, command)), {**sandbox.env, **(env or {})}
+        # These variables act as an interpreter starts.
+        is_plain = not options.keys() - {"cwd"} and not any(name.startswith(("L", "PYTHON")) for name in env or ())
         options = {"cwd": sandbox.root, "stdin": subprocess.DEVNULL, "start_new_session": True, **options}
         with self._out.open("wb") as out, self._err.open("wb") as err:
-            environment = {**sandbox.env, **(env or {})}
-            self.process = subprocess.Popen(
-                list(map(str, command)), env=environment, **{"stdout": out, "stderr": err, **options}
-            )
+            if sandbox.forks and is_plain and command[0] == str(FANFOLD):
+                self.process = Forked(command, environment, options["cwd"], self._out, self._err)
+            else:
+                self.process = subprocess.Popen(command, env=environment, **{"stdout": out, "stderr": err, **options})
         sandbox.started.append(self)
 
     @property
@@ -127,7 +132,8 @@ class Redis:
 
 
 class Sandbox:
-    def __init__(self, folder):
+    def __init__(self, folder, *, forks=False):
+        self.forks = forks
         self.root, self.scratch, self.home = (Path(folder) / name for name in ("project", "scratch", "home"))
         for path in (self.root, self.scratch, self.home):
             path.mkdir()
