@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Collection, Iterable
-from functools import partial
 from typing import Literal
 
 from msgspec import Struct
 
 from evidence.errors import Refused
 from evidence.journal import CallEnded, CallStarted, JournalRecord
-from evidence.lineage import bounds_of, decisions
+from evidence.lineage import bounds_of, reconciliations
 from evidence.logs import read_log
-from evidence.records import CallOutcome, Cause, Request, Settled, Usage, Work, call_name
+from evidence.records import CallOutcome, Cause, ReplayRecord, Settled, Usage, Work, call_name
 from evidence.requests import RequestReader
 from evidence.run_folder import RunFolder
+from evidence.searching import records_with, spans_with
 from evidence.transcripts import Step, transcripts
 
 CallStatus = Literal["running", "interrupted", "completed", "failed"]
@@ -108,21 +108,23 @@ def pick_call(candidates: Iterable[tuple[str, str, str | None]], given: str, lis
 def call_detail(run: RunFolder, given: str, *, live: bool) -> CallDetail:
     rows = {row.call: row for row in list_calls(run, live=live)}
     candidates = ((row.call, row.name, row.execution) for row in rows.values())
-    detail = CallDetail(rows[pick_call(candidates, given, f"fanfold calls {run.id}")], None, {}, None)
-    row = detail.row
+    return detail_of(run, rows[pick_call(candidates, given, f"fanfold calls {run.id}")])
+
+
+def detail_of(run: RunFolder, row: CallRow) -> CallDetail:
+    detail = CallDetail(row, None, {}, None)
     runs = run.lineage()
+    answering = [row.execution] if row.execution else []
     for member, bound in zip(runs, bounds_of(runs), strict=True):
-        # A saved child has the owner of the run that it belongs to.
-        is_wanted = partial(_is_for, row, member.launch.owner == run.launch.owner)
-        requests = list(RequestReader(member.requests).matching(is_wanted, bound.requests_length))
-        if requests:
+        own = member.launch.owner == run.launch.owner  # a saved child has the owner of the run that it belongs to
+        spans = spans_with(member.requests, "id", [row.call], bound.requests_length) if own else []
+        spans = spans or spans_with(member.requests, "execution", answering, bound.requests_length)
+        found = RequestReader(member.requests).at(spans)
+        if requests := [r for r in found if r.execution == row.execution or (own and r.call.id == row.call)]:
             detail.request = requests[-1].work
             detail.executions.update(transcripts(member, [request.execution for request in requests]))
-        for record in decisions(member, bound):
+        decided = records_with(member.replay, ReplayRecord, "execution", answering, bound.replay_length)
+        for record in (*decided, *reconciliations(member)):
             if isinstance(record, Settled) and record.execution == row.execution and record.outcome.cause == row.cause:
                 detail.outcome = record.outcome
     return detail
-
-
-def _is_for(row: CallRow, in_its_run: bool, request: Request) -> bool:
-    return request.execution == row.execution or (in_its_run and request.call.id == row.call)

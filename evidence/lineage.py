@@ -40,6 +40,10 @@ def _measure(run: RunFolder) -> Predecessor:
 
 def decisions(run: RunFolder, bound: Predecessor) -> Iterator[ReplayRecord]:
     yield from read_log(run.replay, ReplayRecord, bound.replay_length)
+    yield from reconciliations(run)
+
+
+def reconciliations(run: RunFolder) -> Iterator[ReplayRecord]:
     for path in sorted(run.reconciliations.glob("*.ndjson")):
         yield from read_log(path, ReplayRecord)
 

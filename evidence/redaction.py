@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 _SECRET_NAME = re.compile(r"(API_?KEY|ACCESS_KEY|SECRET|SECRET_KEY|TOKEN|PASSWORD)$", re.IGNORECASE)
-_PROVIDER_KEY_NAME = re.compile(r"(_API_KEY|^ANTHROPIC_AUTH_TOKEN|^FANFOLD_BROKER)$")
+_PROVIDER_KEY_NAME = re.compile(r"(_API_KEY|^ANTHROPIC_AUTH_TOKEN|^FANFOLD_BROKER|^FANFOLD_DASHBOARD_TOKEN)$")
 
 
 def _could_be_a_key(value: str) -> bool:

@@ -1,6 +1,7 @@
 """A journal's totals, in one pass that keeps nothing for each call: a run may have millions."""
 
 import heapq
+from copy import copy
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -31,38 +32,55 @@ class Summary:
     latest: dict[str, str]  # what was last said outside any branch, by its source
 
 
-def summarize(run: RunFolder, *, live: bool) -> Summary:
-    started: dict[str, CallStarted] = {}
-    failures: dict[str, FailureGroup] = {}
-    slowest: list[tuple[float, int, CallRow]] = []  # a heap
-    latest: dict[str, str] = {}
-    spend = Spend()
-    ended = replayed = 0
-    for event in read_log(run.journal, JournalRecord):
+class Summarizer:
+    """Takes a journal's events in order, and may be asked at any point."""
+
+    def __init__(self) -> None:
+        self.started: dict[str, CallStarted] = {}  # and not ended
+        self._failures: dict[str, FailureGroup] = {}
+        self._slowest: list[tuple[float, int, CallRow]] = []  # a heap
+        self._latest: dict[str, str] = {}
+        self._spend = Spend()
+        self._ended = self._replayed = 0
+
+    def add(self, event: JournalRecord) -> None:
         if type(event) is CallStarted:
-            started[event.call] = event
+            self.started[event.call] = event
         elif type(event) is CallEnded:
-            start = started.pop(event.call, None)
-            ended += 1
-            replayed += event.replayed
-            spend.add(event.usage)
-            if event.cause:
-                if event.cause not in failures:
-                    failures[event.cause] = FailureGroup(event.cause, 0, ended_row(start, event))
-                failures[event.cause].calls += 1
-            if start and (len(slowest) < _SLOWEST or event.at - start.at > slowest[0][0]):
-                keep = heapq.heappush if len(slowest) < _SLOWEST else heapq.heapreplace
-                keep(slowest, (event.at - start.at, ended, ended_row(start, event)))
+            self._end(self.started.pop(event.call, None), event)
         elif isinstance(event, Said) and not event.keys:
-            latest[event.source] = event.text
-    failed = sum(group.calls for group in failures.values())
-    running = [unended_row(start, live=True) for start in started.values()] if live else []
-    calls = {"completed": ended - failed, "failed": failed, "running": len(running)}
-    return Summary(
-        calls={**calls, "interrupted": len(started) - len(running)},
-        failures=sorted(failures.values(), key=lambda group: -group.calls),
-        slowest=heapq.nlargest(_SLOWEST, [row for _, _, row in slowest] + running, key=lambda row: row.seconds or 0.0),
-        spend=spend,
-        replay=ReplayCounts(replayed, ended - replayed + len(started)),
-        latest=latest,
-    )
+            self._latest[event.source] = event.text
+
+    def _end(self, start: CallStarted | None, end: CallEnded) -> None:
+        failures, slowest = self._failures, self._slowest
+        self._ended += 1
+        self._replayed += end.replayed
+        self._spend.add(end.usage)
+        if end.cause:
+            if end.cause not in failures:
+                failures[end.cause] = FailureGroup(end.cause, 0, ended_row(start, end))
+            failures[end.cause].calls += 1
+        if start and (len(slowest) < _SLOWEST or end.at - start.at > slowest[0][0]):
+            keep = heapq.heappush if len(slowest) < _SLOWEST else heapq.heapreplace
+            keep(slowest, (end.at - start.at, self._ended, ended_row(start, end)))
+
+    def summary(self, *, live: bool) -> Summary:
+        failed = sum(group.calls for group in self._failures.values())
+        running = [unended_row(start, live=True) for start in self.started.values()] if live else []
+        calls = {"completed": self._ended - failed, "failed": failed, "running": len(running)}
+        timed = [row for _, _, row in self._slowest] + running
+        return Summary(
+            calls={**calls, "interrupted": len(self.started) - len(running)},
+            failures=sorted(map(copy, self._failures.values()), key=lambda group: -group.calls),
+            slowest=heapq.nlargest(_SLOWEST, timed, key=lambda row: row.seconds or 0.0),
+            spend=copy(self._spend),
+            replay=ReplayCounts(self._replayed, self._ended - self._replayed + len(self.started)),
+            latest=dict(self._latest),
+        )
+
+
+def summarize(run: RunFolder, *, live: bool) -> Summary:
+    summarizer = Summarizer()
+    for event in read_log(run.journal, JournalRecord):
+        summarizer.add(event)
+    return summarizer.summary(live=live)

@@ -1,5 +1,6 @@
 """An exported table as a file's bytes. Whatever a cell holds, a spreadsheet shows it and never runs it."""
 
+import codecs
 import csv
 import io
 import re
@@ -91,3 +92,8 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any) -> None:
 
 
 WRITERS: dict[str, Callable[[Table], bytes]] = {"jsonl": to_jsonl, "csv": to_csv, "xlsx": to_xlsx}
+
+
+def as_saved(kind: str, data: bytes) -> bytes:
+    """Without the mark, Excel reads UTF-8 as the system's old code page."""
+    return codecs.BOM_UTF8 + data if kind == "csv" and not data.isascii() else data

@@ -21,6 +21,9 @@ from evidence.records import (
 )
 from evidence.requests import RequestReader
 from evidence.run_folder import RunFolder
+from evidence.searching import records_with
+
+_MOST_SEARCHED = 8  # each execution costs a pass over the log
 
 
 class Step(Struct):
@@ -39,7 +42,10 @@ def find_requests(run: RunFolder, executions: Collection[str]) -> list[Request]:
 def transcripts(run: RunFolder, executions: Collection[str]) -> dict[str, list[Step]]:
     found: dict[str, list[Step]] = {execution: [] for execution in executions}
     for path in run.worker_logs():
-        for record in read_log(path, WorkerRecord):
+        searched = len(found) <= _MOST_SEARCHED
+        for record in (
+            records_with(path, WorkerRecord, "execution", found) if searched else read_log(path, WorkerRecord)
+        ):
             if record.execution in found:
                 found[record.execution].append(step_of(path.stem, record))
     return found

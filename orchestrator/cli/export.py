@@ -1,6 +1,5 @@
 """`fanfold export`."""
 
-import codecs
 import gc
 import sys
 from pathlib import Path
@@ -23,7 +22,7 @@ _FORMATS = ("jsonl", "csv", "xlsx")
 def export(name: str, kind: str | None, output: str | None, project: Project) -> None:
     """Write a row for each item: its own columns, its answer, its status and its cost."""
     from evidence.export import export_table
-    from evidence.table_files import WRITERS
+    from evidence.table_files import WRITERS, as_saved
 
     path = None if output in (None, "-") else Path(output or "")
     kind = _format(kind, path)
@@ -34,8 +33,7 @@ def export(name: str, kind: str | None, output: str | None, project: Project) ->
     table = export_table(project, project.find_run(name))
     data = WRITERS[kind](table)
     if path:
-        # Without the mark, Excel reads UTF-8 as the system's old code page.
-        _write(path, codecs.BOM_UTF8 + data if kind == "csv" and not data.isascii() else data)
+        _write(path, as_saved(kind, data))
     elif on_terminal:
         show(data.decode().rstrip("\r\n"))
     else:
