@@ -12,6 +12,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from evidence.errors import Refused
+from orchestrator.authoring import vetting
 from orchestrator.engine.tracebacks import describe, user_frames
 from orchestrator.engine.workflow import Loaded as Loaded
 from orchestrator.engine.workflow import declared_on
@@ -56,8 +57,15 @@ class _Package:
         return spec
 
 
-def load_file(path: Path) -> Loaded:
+def load_file(path: Path, expect_sha256: str | None = None) -> Loaded:
+    """The file is read once, so the bytes that were vetted are those that run."""
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise Refused("load-error", f"Can't read {path}: {error.strerror}. Check the path and its mode.") from None
+    enforced = vetting.vet(path, source, expect_sha256)
     package = _Package(path.parent)
+    package.sources[path.name] = source
     name = f"{package.name}.{path.stem.replace('.', '_')}"
     loader = package.loader(name, str(path))
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
@@ -66,7 +74,7 @@ def load_file(path: Path) -> Loaded:
     importlib.invalidate_caches()
     sys.meta_path.insert(0, package)
     try:
-        loader.exec_module(module)
+        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
     except SyntaxError as error:
         where = f"{error.filename or path}, line {error.lineno}"
         raise Refused("syntax-error", f"{where}: {error.msg}. Correct it and run again.") from None
@@ -80,13 +88,19 @@ def load_file(path: Path) -> Loaded:
             "no-workflow",
             f"{path} has {len(found)} workflows. It needs exactly one `async def` function marked with @workflow.",
         )
-    return Loaded(path.stem, next(iter(found.values())), package.sources)
+    [workflow] = found.values()
+    if workflow.profile and workflow.profile != enforced:
+        vetting.enforce(path, source, workflow.profile)
+    return Loaded(path.stem, workflow, package.sources)
 
 
 def load_function(function: Callable[..., Any]) -> Loaded:
     workflow = declared_on(function)
     if workflow is None:
         raise Refused("no-workflow", "The target must be a name, a path, or a function marked with @workflow.")
+    if workflow.profile:
+        file = Path(function.__code__.co_filename)
+        vetting.enforce(file, file, workflow.profile)
     sources = {}
     with suppress(OSError, TypeError):
         sources[f"{function.__name__}.py"] = inspect.getsource(function).encode()

@@ -12,7 +12,11 @@ _OWN = [
     click.Option(["--choice"], metavar="A,B", help="Each answer is one of these."),
     click.Option(["--schema"], metavar="FILE", help="Each answer fits this JSON Schema."),
 ]
-_OF_RUN = [option for option in run.params if isinstance(option, click.Option) and option.name != "input_json"]
+_OF_RUN = [
+    option
+    for option in run.params
+    if isinstance(option, click.Option) and option.name not in ("input_json", "expect_sha256")
+]
 
 
 @click.command("map", params=[*_OWN, *_OF_RUN], context_settings={"allow_extra_args": True})

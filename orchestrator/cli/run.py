@@ -35,6 +35,7 @@ class TakesInput(click.Command):
 @click.argument("target", required=False, metavar="[TARGET] [-- INPUT]")
 @item_options
 @click.option("--input-json", metavar="JSON", help="The input of a workflow that types it with a pydantic model.")
+@click.option("--expect-sha256", metavar="HEX", help="Run only a file with this digest, as `check` prints it.")
 @click.option("--model", metavar="M", help="A name from [models], provider:name, echo, or echo:SECONDS.")
 @click.option("--concurrency", type=int, metavar="N", help="Calls in flight at once. Default: 32.")
 @click.option("--workers", type=int, metavar="N", help="Use a private Redis and N Celery workers.")

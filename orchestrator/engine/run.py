@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, overload
 
 from evidence.documents import Artifact
 from evidence.records import CommandWork, Limits
@@ -18,6 +18,7 @@ from orchestrator.engine.agent_calls import AgentOptions, agent_call, place_in_w
 from orchestrator.engine.errors import CallFailed, GroupFailed, Halted, Outcome, WorkflowError
 from orchestrator.engine.session import Session
 from orchestrator.engine.spec import CallSpec
+from orchestrator.engine.verdicts import Profile, Verdict
 from orchestrator.engine.worktrees import Worktree
 
 A = TypeVar("A")
@@ -297,6 +298,11 @@ class Run:
     def prompt_file(self, path: str | PathLike[str], /, **values: object) -> str:
         """A file beside the workflow, with each {{name}} filled in. A missing or unused value is an error."""
         return documents.fill_prompt(self._session, path, values)
+
+    def check_source(self, path: str | PathLike[str], profile: Profile | None = None) -> Verdict:
+        """What `fanfold check` says of a file in the project, as it is now. A missing file fails the check."""
+        checks.one_of("profile", profile, get_args(Profile))
+        return self._session.library.check_source(self._session.root / path, profile)
 
     @property
     def workspace_dir(self) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from evidence.records import AgentWork, Conversation, Limits, McpServer, Model, Work
+from orchestrator.engine.verdicts import Profile, Verdict
 
 if TYPE_CHECKING:
     from orchestrator.engine.workflow import Loaded
@@ -43,6 +44,8 @@ class Library(Protocol):
     def load(self, target: Any, beside: Path) -> "Loaded": ...
 
     def read_prompt(self, path: Path) -> str: ...
+
+    def check_source(self, path: Path, profile: Profile | None) -> Verdict: ...
 
 
 class Resolver(Protocol):

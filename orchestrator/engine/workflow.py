@@ -14,6 +14,7 @@ from evidence.errors import Refused
 from evidence.records import Tools
 from orchestrator.engine import checks, inputs
 from orchestrator.engine.errors import WorkflowError
+from orchestrator.engine.verdicts import Profile
 
 Function = TypeVar("Function", bound=Callable[..., Coroutine[Any, Any, Any]])
 
@@ -22,6 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Coroutine[Any, Any, Any]])
 class Workflow:
     function: Callable[..., Coroutine[Any, Any, Any]]
     description: str
+    profile: Profile | None
     phases: tuple[str, ...]
     tools: Tools | None
     takes_input: bool
@@ -73,10 +75,16 @@ def declared_on(candidate: object) -> Workflow | None:
 def workflow(function: Function, /) -> Function: ...
 @overload
 def workflow(
-    *, description: str = "", phases: Sequence[str] = (), tools: Tools | None = None
+    *, description: str = "", profile: Profile | None = None, phases: Sequence[str] = (), tools: Tools | None = None
 ) -> Callable[[Function], Function]: ...
 def workflow(
-    function: Any = None, /, *, description: str = "", phases: Sequence[str] = (), tools: Tools | None = None
+    function: Any = None,
+    /,
+    *,
+    description: str = "",
+    profile: Profile | None = None,
+    phases: Sequence[str] = (),
+    tools: Tools | None = None,
 ) -> Any:
     """Marks `async def name(run)` or `async def name(run, text)` as the file's workflow."""
 
@@ -90,6 +98,7 @@ def workflow(
         vars(function)["__workflow__"] = Workflow(
             function,
             description,
+            checks.one_of("profile", profile, get_args(Profile)),
             tuple(phases),
             checks.one_of("tools", tools, get_args(Tools)),
             len(parameters) == 2,

@@ -8,6 +8,7 @@ from evidence.errors import Refused
 from evidence.project import Project
 from orchestrator.authoring import catalog, loader
 from orchestrator.authoring.plain_use import children_named
+from orchestrator.engine.verdicts import Profile, Verdict
 from orchestrator.engine.workflow import Loaded
 from orchestrator.launch.text_files import read_text
 
@@ -32,6 +33,11 @@ class Library:
             self._prompts[path] = read_text(path).replace("\r\n", "\n")
         return self._prompts[path]
 
+    def check_source(self, path: Path, profile: Profile | None) -> Verdict:
+        from orchestrator.authoring.checker import check
+
+        return check(path, profile)
+
     def descendants(self, loaded: Loaded, chain: tuple[Loaded, ...] = ()) -> dict[str, Loaded]:
         """The children that its source plainly names, and theirs, by origin. Refuses a cycle or an unknown one."""
         chain = (*chain, loaded)
@@ -45,9 +51,7 @@ class Library:
         return found
 
     def _load_file(self, target: str, beside: Path) -> Loaded:
-        """A path is looked for beside the workflow that names it, then in the project's root."""
-        folder = beside if catalog.is_path(target) and (beside / target).is_file() else self._project.root
-        path = catalog.find(self._project, target, folder)
+        path = catalog.find_child(self._project, target, beside)
         if path not in self._loaded:
             self._loaded[path] = loader.load_file(path)
         return self._loaded[path]

@@ -56,6 +56,7 @@ class Observer:
 class LaunchOptions(ItemOptions, total=False):
     input: str | None
     input_json: str | None
+    expect_sha256: str | None
     operator: bool | None
     answers: Mapping[str, str | None]  # with `resume`, by question; None declines
     project: str | os.PathLike[str] | None

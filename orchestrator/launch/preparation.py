@@ -80,7 +80,7 @@ def prepare(
     before = resumes.launch if resumes else None
     restored = before.options if before else Options()
 
-    stored_target, loaded = _load(project, target, resumes)
+    stored_target, loaded = _load(project, target, resumes, given.get("expect_sha256"))
     text = _input(loaded, given, before.input if before else None)
     arguments = loaded.arguments(text)
     library = Library(project)
@@ -170,12 +170,18 @@ def _has_terminal() -> bool:
 
 
 def _load(
-    project: Project, target: str | os.PathLike[str] | Callable[..., Any] | None, resumes: RunFolder | None
+    project: Project,
+    target: str | os.PathLike[str] | Callable[..., Any] | None,
+    resumes: RunFolder | None,
+    sha256: str | None,
 ) -> tuple[str, loader.Loaded]:
     """The target as it is stored, and its workflow."""
+    is_map = (resumes.launch.target if resumes and target is None else target) == MAP_TARGET
+    if sha256 is not None and (callable(target) or is_map):
+        raise Refused("bad-option", "--expect-sha256 is for a workflow's file. Leave it out, or name the file.")
     if callable(target):
         return "", loader.load_function(target)
-    if (resumes.launch.target if resumes and target is None else target) == MAP_TARGET:
+    if is_map:
         return MAP_TARGET, replace(loader.load_function(map_items), name="map")
     if target is not None:
         name = os.fspath(target)
@@ -191,7 +197,7 @@ def _load(
         raise Refused(
             "no-target", f"Run {resumes.id} was given a function. Give it again, or its file, with the resume."
         )
-    return project.relative(path) if catalog.is_path(name) else name, loader.load_file(path)
+    return project.relative(path) if catalog.is_path(name) else name, loader.load_file(path, sha256)
 
 
 def _workspace(project: Project, given: LaunchOptions, run_id: str, resumes: RunFolder | None) -> str:
