@@ -5,9 +5,11 @@ import os
 import secrets
 import shutil
 import tempfile
+from contextlib import suppress
 from functools import partial
 from typing import IO, Annotated
 
+import psutil
 from msgspec import Meta
 
 from workers.context import Context
@@ -53,6 +55,7 @@ async def shell(given: Shell, scope: Scope) -> str:
 async def _run(given: Shell, output: IO[bytes], context: Context) -> str:
     mark = f"{reaper.mark_of_this_process()}{secrets.token_hex(6)}"
     argv = ["/bin/sh", "-c", _WRAPPER, _SHELL, mark, output.name, given.command]
+    older = await in_thread(psutil.pids)
     running = asyncio.create_task(
         run_program(argv, context, environment=context.environment(), stdin=None, transcribe=False)
     )
@@ -71,7 +74,16 @@ async def _run(given: Shell, output: IO[bytes], context: Context) -> str:
     finally:
         running.cancel()
         await asyncio.wait([running])
-        await in_thread(partial(reaper.end_marked, (mark,), []))  # daemons, which have left its process group
+        await in_thread(partial(_end_daemons, mark, older))
+
+
+def _end_daemons(mark: str, older: list[int]) -> None:
+    """They have left the command's process group. A look at every process would cost more than most commands."""
+    for pid in set(psutil.pids()).difference(older):
+        with suppress(psutil.Error, OSError):
+            if psutil.Process(pid).environ().get(reaper.VARIABLE) == mark:
+                return reaper.end_marked((mark,), [])
+    return None
 
 
 def _read(output: IO[bytes]) -> str:
