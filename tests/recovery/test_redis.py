@@ -85,11 +85,12 @@ def test_a_message_that_arrives_twice_runs_once(fanfold, server, broker):
             broker.do("LPUSH", queue, message)
 
     repeat_all()
-    fanfold.worker(broker, "--slots", 7)
-    fanfold.worker(broker)
+    fanfold.worker(broker, "--slots", 5)
     until(lambda: server.total == 5 and settled(fanfold) == 5)
+    # The first worker is full, so the copies of its calls go to the second. The commands have finished by now.
     repeat_all()
-    until(lambda: reported(fanfold, "not_run") >= 5 and not queued(broker))
+    fanfold.worker(broker)
+    until(lambda: server.repeats or (reported(fanfold, "not_run") >= 10 and not queued(broker)))
     server.release()
 
     running.wait(0)
