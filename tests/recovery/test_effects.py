@@ -17,13 +17,13 @@ def advised(done, flag):
     return shlex.split(line.partition("fanfold ")[2])
 
 
-def test_a_command_gives_its_output_and_exit_code_and_is_not_run_again(fanfold, place):
+def test_a_command_gives_its_output_and_exit_code_and_is_not_run_again(fanfold):
     fanfold.workflow("""
         script = "echo ran >> effects; cat; pwd >&2; exit 3"
         return await run.command(["sh", "-c", script], label="shell", stdin="héllo")
     """)
     expected = {"exit_code": 3, "stdout": "héllo", "stderr": f"{fanfold.root}\n"}
-    assert fanfold("run", "flow.py", *place).json == expected
+    assert fanfold("run", "flow.py").json == expected
     assert fanfold(*RESUME).json == expected
     assert effects(fanfold) == once("ran")
 

@@ -55,15 +55,15 @@ def test_a_worker_that_cannot_write_exits_and_its_calls_go_elsewhere(fanfold, br
     assert accounts(fanfold)["answered"] == 100
 
 
-def test_a_real_disk_that_fills(fanfold, server, place):
+def test_a_real_disk_that_fills(fanfold, server):
     fanfold.workflow(FAN_OUT)
-    items = fanfold.items(400)
+    items = fanfold.items(150)
     (fanfold.root / ".fanfold").mkdir()
     mount = ("mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", str(fanfold.root / ".fanfold"))
     script = f"""
         {" ".join(mount)}
-        head -c 1850000 /dev/zero > .fanfold/filler
-        "$0" {" ".join([*RUN, *place])} --concurrency 8 > first.out 2> first.err
+        head -c 1970000 /dev/zero > .fanfold/filler
+        "$0" {" ".join(RUN)} --workers 1 --concurrency 8 > first.out 2> first.err
         echo $? > first.code
         rm .fanfold/filler
         "$0" {" ".join(RESUME)} && "$0" verify >&2

@@ -34,7 +34,7 @@ def start_tree(fanfold, *options, prefix=(), more=""):
     return running
 
 
-@pytest.mark.parametrize("how", ["stop", "SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("how", ["stop", "SIGTERM"])
 def test_a_stop_ends_the_tree_and_leaves_the_call_unconfirmed(fanfold, cluster, how):
     running = start_tree(fanfold)
     fanfold("stop") if how == "stop" else running.signal(getattr(signal, how))

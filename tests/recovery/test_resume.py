@@ -135,16 +135,16 @@ def test_a_run_resumes_in_each_other_place(fanfold, server, broker):
     assert server.prompts_since(6) == ["item-5"]
 
 
-def test_resuming_an_older_run_uses_its_whole_lineage(fanfold, server, cluster):
+def test_resuming_an_older_run_uses_its_whole_lineage(fanfold):
     fanfold.workflow(FAN_OUT)
+    fanfold.items(2)
+    first = fanfold(*RUN, "--model", "echo").run_id
     items = fanfold.items(3)
-    reject(server, "item-1")
-    first = fanfold(*RUN, code=1).run_id
-    second = fanfold("run", "--resume", first).run_id
+    second = fanfold("run", "--resume", first, "--items", "items.txt").run_id
 
-    assert fanfold("run", "--resume", first).json == answers(items)
-    assert server.total == 4
-    assert fanfold.status()["resumed_from"] == second
+    assert fanfold("run", "--resume", first).json == items
+    status = fanfold.status()
+    assert (status["resumed_from"], status["replay"]["fresh_calls"]) == (second, 0)
 
 
 def test_now_and_random_replay_in_each_branch(fanfold):

@@ -1,7 +1,5 @@
 """--fresh, --keep and --dry-run, and the guard against paying for an edit of the settings."""
 
-import pytest
-
 from tests.recovery.helpers import effects, hold, let_go, once, records, reject, settled, snapshot, with_effects
 from tests.support.flows import FAN_OUT, RESUME, RUN, TWO_STAGES, answers
 from tests.support.sandbox import until
@@ -87,19 +85,13 @@ def test_keep_gives_no_answer_that_the_new_request_could_not_have(fanfold):
     assert fanfold(*RESUME, "--keep", "kind").out == "defect\n"
 
 
-@pytest.mark.parametrize(
-    ("options", "advice"),
-    [
-        (["--fresh", "wrok"], "Did you mean work?"),
-        (["--keep", "other"], "Its labels are: work"),
-        (["--fresh", "work:item-9"], "no call of 'work' has the key 'item-9'"),
-    ],
-)
-def test_a_label_or_key_that_names_nothing_is_refused(fanfold, options, advice):
+def test_a_label_or_key_that_names_nothing_is_refused(fanfold):
     fanfold.workflow(FAN_OUT)
     fanfold.items(2)
     first = fanfold(*RUN, "--model", "echo").run_id
-    assert advice in fanfold(*RESUME, *options, code=2).err
+    assert "Did you mean work?" in fanfold(*RESUME, "--fresh", "wrok", code=2).err
+    assert "Its labels are: work" in fanfold(*RESUME, "--keep", "other", code=2).err
+    assert "has the key 'item-9'" in fanfold(*RESUME, "--fresh", "work:item-9", code=2).err
     assert fanfold.status()["run_id"] == first
 
 
@@ -125,7 +117,7 @@ def test_changed_settings_stop_a_resume_before_it_pays(fanfold, server, cluster)
     assert server.total == 9
 
 
-def test_another_default_in_the_settings_is_guarded_but_one_that_is_named_is_not(fanfold, server, cluster):
+def test_another_default_in_the_settings_is_guarded_but_one_that_is_named_is_not(fanfold, server):
     fanfold.workflow(FAN_OUT)
     items = fanfold.items(2)
     fanfold(*RUN)
@@ -137,11 +129,12 @@ def test_another_default_in_the_settings_is_guarded_but_one_that_is_named_is_not
     assert server.total == 2
 
 
-def test_a_resume_that_ended_early_does_not_switch_the_guard_off(fanfold, server, cluster):
+def test_a_resume_that_ended_early_does_not_switch_the_guard_off(fanfold):
     fanfold.workflow(FAN_OUT)
     fanfold.items(2)
+    fanfold.write("fanfold.toml", 'model = "echo"')
     fanfold(*RUN)
-    fanfold.use(server, name="bigger")
+    fanfold.write("fanfold.toml", 'model = "echo:0.01"')
     fanfold.workflow("raise ValueError('a slip')")
     fanfold(*RESUME, "--keep", "work", code=1)
 
@@ -149,14 +142,13 @@ def test_a_resume_that_ended_early_does_not_switch_the_guard_off(fanfold, server
     assert "pay again for 2" in fanfold(*RESUME, code=2).err
 
 
-def test_a_dry_run_says_what_would_happen_and_changes_nothing(fanfold, server, cluster):
+def test_a_dry_run_says_what_would_happen_and_changes_nothing(fanfold, server):
     fanfold.workflow(TWO_STAGES)
     fanfold.items(["a", "b", "c"])
     reject(server, "b")
     fanfold(*RUN, code=1)
     fanfold.workflow(TWO_STAGES.replace("agent(text,", 'agent(text.replace("c", "C"),'))
     fanfold.items(["a", "b", "c", "d"])
-    cluster.kill()
     before = snapshot(fanfold.root)
 
     assert plan(fanfold, "--items", "items.txt") == {

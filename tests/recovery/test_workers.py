@@ -3,7 +3,7 @@
 import asyncio
 import signal
 
-from tests.recovery.helpers import accounts, on_host, records, reported, settled
+from tests.recovery.helpers import accounts, effects, hold, let_go, on_host, records, reported, settled, with_effects
 from tests.support.flows import FAN_OUT, RUN, answers
 from tests.support.sandbox import until
 
@@ -25,18 +25,18 @@ def test_a_killed_worker_costs_only_its_calls_in_flight(fanfold, server, broker)
     assert accounts(fanfold)["answered"] == 40
 
 
-def test_a_worker_killed_on_another_host_is_known_by_its_silence(fanfold, server, broker):
-    fanfold.workflow(FAN_OUT)
-    items = fanfold.items(3)
-    server.hold(lambda ask: ask.attempt == 1)
+def test_a_worker_killed_on_another_host_is_known_by_its_silence(fanfold, broker):
+    with_effects(fanfold, 'await send("build", idempotent=True)')
+    hold(fanfold, "build")
     doomed = fanfold.worker(broker, env=on_host(fanfold, "far"))
-    running = fanfold.start(*RUN, "--broker", broker.url)
-    until(lambda: server.total == 3)
+    running = fanfold.start("run", "flow.py", "--broker", broker.url)
+    until(lambda: effects(fanfold))
     fanfold.worker(broker)
     doomed.kill()
+    let_go(fanfold)
 
-    assert running.wait(0).json == answers(items)
-    assert server.repeats == 3
+    running.wait(0)
+    assert effects(fanfold) == {"build": 2}
 
 
 def test_a_private_worker_is_replaced(fanfold, server):
