@@ -16,7 +16,9 @@ def executables(tmp_path_factory):
 @pytest.fixture
 def agent(api, executables, fanfold, monkeypatch):
     """Calls that are launched in this process get the sandbox's environment, and nothing else."""
-    reaper.mark_of_this_process()  # starts its watcher now, or the sandbox would end that as its own
+    # Processes that outlast a test must not start with its environment, or the sandbox would end them as its own.
+    reaper.mark_of_this_process()
+    fanfold.forks = False
     with closing(Provider()) as provider:
         agent = Agent(api, fanfold, provider, executables / EXECUTABLES[api])
         for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
