@@ -158,3 +158,9 @@ def test_on_a_terminal_there_is_a_live_panel(fanfold, server):
     terminal.expect(r"1 done +2 running +3 queued +0 failed[^╰]*calls/s +time left [^╰]*15 tokens")
     server.release()
     assert "re: item-5" in terminal.wait(0)
+
+
+@pytest.mark.parametrize("model", ['"echo"', '"".join(["ec", "ho"])'])
+def test_a_run_says_once_that_it_uses_echo(fanfold, model):
+    fanfold.workflow(f'for _ in range(2): await run.agent("hi", label="x", model={model})')
+    assert fanfold("run", "flow.py").err.count("this is a rehearsal") == 1

@@ -12,7 +12,7 @@ from orchestrator.engine.contracts import Contract, contract_for
 from orchestrator.engine.errors import WorkflowError
 from orchestrator.engine.handoffs import NO_OPERATOR
 from orchestrator.engine.session import Session
-from orchestrator.engine.spec import CallSpec, Persona
+from orchestrator.engine.spec import ECHO_NOTICE, CallSpec, Persona
 from orchestrator.engine.values import to_json
 from orchestrator.engine.worktrees import Worktree
 
@@ -48,6 +48,8 @@ def agent_call(
     resolver = session.resolver
     persona = None if (name := options.get("persona")) is None else resolver.persona(checks.text("persona", name))
     model, identity, unassigned_role = _cast(session, options, persona)
+    if model.api == "echo":
+        session.say_once(ECHO_NOTICE)
     work = AgentWork(checks.text("The prompt", prompt, may_be_blank=False), model, unassigned_role=unassigned_role)
     spec = CallSpec(checks.label(label), work, session.limits, model=identity)
     work.persona = persona.prompt if persona else None

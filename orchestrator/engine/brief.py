@@ -34,6 +34,7 @@ class Brief:
     caps: Caps = field(default_factory=Caps)
     limits: Limits = field(default_factory=lambda: DEFAULT_LIMITS)
     models: dict[str, str] = field(default_factory=dict)  # as in Launch
+    announced: tuple[str, ...] = ()  # notices that the run's opening gives
     has_operator: bool = False
     answers: dict[str, Answer] = field(default_factory=dict)  # the lineage's, by question
 

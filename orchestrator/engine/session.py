@@ -84,7 +84,7 @@ class Session:
         self.on_say: Callable[[Said], None] = lambda _: None
         self._replay = replay
         self._keep = frozenset(brief.keep)
-        self._said_once: set[str] = set()
+        self._said_once = set(brief.announced)
         self._occurrences = Occurrences()
 
     @property

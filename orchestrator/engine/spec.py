@@ -11,6 +11,7 @@ from orchestrator.engine.verdicts import Profile, Verdict
 if TYPE_CHECKING:
     from orchestrator.engine.workflow import Loaded
 
+ECHO_NOTICE = "The echo model answers with its prompt: this is a rehearsal."
 DEFAULT_QUEUE = "default"
 DEFAULT_LIMITS = Limits(max_turns=200, retries=4, stall_seconds=1800.0)
 

@@ -19,6 +19,7 @@ from orchestrator.engine import conductor
 from orchestrator.engine.conductor import Brief
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.rehearsal import Plan
+from orchestrator.engine.spec import ECHO_NOTICE
 from orchestrator.launch import continuing
 from orchestrator.launch.keeper import Keeper
 from orchestrator.launch.options import DEFAULT_SLOTS, Observer
@@ -75,7 +76,7 @@ def _opening(prepared: Prepared, run: RunFolder) -> str:
         text += f", model {prepared.models.default}"
     if sample := run.launch.sample:
         text += f", a sample of {sample.items:,} of {sample.total:,} items"
-    echo = ["The echo model answers with its prompt: this is a rehearsal."] if prepared.uses_echo else []
+    echo = [ECHO_NOTICE] if prepared.uses_echo else []
     return "\n".join([f"{text}.", *echo, *prepared.item_notes])
 
 

@@ -15,6 +15,7 @@ from evidence.verify import lost_permits
 from orchestrator.engine.branch import shown_key
 from orchestrator.engine.conductor import Brief
 from orchestrator.engine.items import Items
+from orchestrator.engine.spec import ECHO_NOTICE
 from orchestrator.launch.preparation import Prepared
 
 
@@ -22,6 +23,7 @@ def make_brief(prepared: Prepared, *, dry_run: bool) -> Brief:
     models = prepared.models
     brief = Brief(prepared.loaded, models, prepared.library, prepared.project, prepared.workspace, prepared.arguments)
     brief.items, brief.concurrency, brief.models = Items(prepared.items), prepared.concurrency, models.digests()
+    brief.announced = (ECHO_NOTICE,) if prepared.uses_echo else ()
     brief.has_operator = bool(prepared.restorable.operator)
     brief.caps, brief.limits = prepared.restorable.caps, prepared.limits
     brief.key_variables = models.key_variables
