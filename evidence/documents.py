@@ -9,6 +9,7 @@ from msgspec import Struct
 from evidence.errors import Damaged, Refused
 from evidence.files import write_whole
 from evidence.records import Limits, Spend
+from evidence.versions import own_version
 
 FORMAT = 1
 
@@ -85,6 +86,7 @@ class Answer(Struct):
 
 class Launch(Struct, kw_only=True):
     format: int = FORMAT
+    version: str = msgspec.field(default_factory=own_version)  # of Fanfold
     run_id: str
     attempt: int  # 0 for a lineage's first run
     started_at: float

@@ -1,7 +1,6 @@
 """What each worker says about itself, in a file beside its heartbeat."""
 
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -28,12 +27,8 @@ class WorkerInfo(Struct, kw_only=True):
     in_flight: int = 0  # calls in its hands, within the last second
     processes_in_flight: int = 0  # those of them that take a process slot
     draining: bool = False
-    lacks: list[str] = []  # why it turns calls away, each with the remedy
+    turns_away: dict[str, str] = {}  # why it leaves calls to other workers, by run
     alive: bool = True  # set by the reader, from the heartbeat
-
-
-def own_version() -> str:
-    return version("fanfold")
 
 
 def _path(project: Project, worker: str) -> Path:

@@ -12,12 +12,13 @@ from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from evidence.errors import Refused, Unwritable
 from evidence.project import Project
 from evidence.records import CallOutcome, Finished, NotRun, Request, Started
 from evidence.redaction import Redactor
+from evidence.run_folder import RunFolder
 from workers.agents.clients import Clients
 from workers.context import Context, NoPermit, StandIn
 from workers.execute import execute
@@ -43,6 +44,14 @@ def allow_many_connections() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
+class Screening(Protocol):
+    """Asked before an execution is marked or claimed. When it says no, it has dealt with the job."""
+
+    def takes_run(self, run: RunFolder, jobs: list[Job]) -> bool: ...
+
+    def takes(self, run: RunFolder, job: Job, request: Request) -> bool: ...
+
+
 class Worker:
     """Lives on one event loop. `on_fault` hears that it can't write; `on_blind`, that it can't see a live run."""
 
@@ -56,6 +65,7 @@ class Worker:
         on_blind: Callable[[str], None],
         broker: str | None = None,
         stand_in: StandIn | None = None,
+        screen: Screening | None = None,
     ) -> None:
         self.name = name
         self._project = project
@@ -64,6 +74,7 @@ class Worker:
         self._on_blind = on_blind
         self._broker = broker
         self._stand_in = stand_in
+        self._screen = screen
         self._loop = asyncio.get_running_loop()
         self._clients = Clients()
         self._redactors: dict[tuple[str, ...], Redactor] = {}
@@ -105,6 +116,8 @@ class Worker:
 
     async def _start(self, run: str, jobs: list[Job]) -> None:
         try:
+            if self._screen and run not in self._desks and not self._screen.takes_run(self._project.run_at(run), jobs):
+                return None
             desk = self._desks.get(run) or self._open_desk(run)
             requests = desk.requests.at([(j.reference.offset, j.reference.length) for j in jobs])
         except Unwritable as fault:
@@ -117,9 +130,13 @@ class Worker:
             if request.execution in desk.jobs or request.execution != job.reference.execution:
                 job.on_done(None)
                 continue
+            if self._screen and not self._screen.takes(desk.run, job, request):
+                continue
             job.desk, desk.jobs[request.execution] = desk, job
             desk.log.append(Started(request.execution, now))
             marked.append((job, request))
+        if not marked:
+            return None
         try:
             desk.log.flush()
         except Unwritable as fault:

@@ -90,7 +90,7 @@ class Conductor:
         session.on_halt = admission.shut
         caps.watch_failures(session, brief.caps, run.id)
         self._unserved: str | None = None
-        self.roster = Roster(project, lambda text: self.session.say("notice", text))
+        self.roster = Roster(project, run.id, lambda text: self.session.say("notice", text))
         self._sweeper = Sweeper(self.supervisor, dispatcher, self.roster)
         self._aborted = asyncio.Event()
         self.winding_down = False

@@ -1,4 +1,4 @@
-"""A worker that Fanfold starts: `PROJECT SLOTS PROCESS_SLOTS`, with the broker's URL as the first line of its input."""
+"""A worker that Fanfold starts: `PROJECT SLOTS PROCESS_SLOTS [--standing]`. Its input's first line is the broker."""
 
 import sys
 from pathlib import Path
@@ -10,4 +10,5 @@ from workers.lifeline import terminate_when_input_ends
 if __name__ == "__main__":
     url = sys.stdin.readline().strip()
     terminate_when_input_ends()
-    WorkerProcess(Project(Path(sys.argv[1])), url, int(sys.argv[2]), int(sys.argv[3])).run()
+    private = "--standing" not in sys.argv[4:]
+    WorkerProcess(Project(Path(sys.argv[1])), url, int(sys.argv[2]), int(sys.argv[3]), private=private).run()

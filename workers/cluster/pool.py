@@ -17,16 +17,28 @@ from typing import Any, ClassVar
 import msgspec
 from billiard.einfo import ExceptionInfo
 from celery.concurrency.base import BasePool
-from celery.exceptions import InvalidTaskError
+from celery.exceptions import InvalidTaskError, Reject
 
 from evidence.records import CallOutcome, Reference
 from workers.cluster import transport
 from workers.job import Job
 from workers.worker import Worker
 
+# In place of an outcome: the task is unclaimed, and goes back to its queue.
+HANDED_BACK = CallOutcome()
+
 
 class CallFailed(Exception):
     """Carries a cause to Flower, and nothing that a provider wrote."""
+
+
+def _failure(error: Exception) -> Any:
+    try:
+        raise error
+    except Exception:
+        failure = ExceptionInfo()
+    failure.exception = error  # Celery would show the wrapper, without the cause
+    return failure
 
 
 class Task(Job):
@@ -106,15 +118,14 @@ class AsyncioPool(BasePool):
         while self._completed:
             queue, callback, runtime, outcome = self._completed.popleft()
             transport.running[queue] -= 1
-            if outcome is None or outcome.cause is None:
+            if outcome is HANDED_BACK:
+                transport.rest(queue)
+                with suppress(KeyError, AttributeError):  # its connection has closed, so the run will send it again
+                    callback((True, _failure(Reject(requeue=True)), runtime))
+            elif outcome is None or outcome.cause is None:
                 callback((False, "completed" if outcome else "not run", runtime))
             elif outcome.cause != "revoked":  # Celery has announced that one already
-                try:
-                    raise CallFailed(outcome.cause)
-                except CallFailed:
-                    failure = ExceptionInfo()
-                    failure.exception = failure.exception.exc  # Celery would show the wrapper, without the cause
-                    callback((True, failure, runtime))
+                callback((True, _failure(CallFailed(outcome.cause)), runtime))
 
     def terminate_job(self, pid: int, signal: int | None = None) -> None:
         """All tasks share one process id. Celery goes on to call `Task.terminate`."""

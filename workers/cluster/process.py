@@ -18,13 +18,18 @@ from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from celery.worker import state
 from celery.worker.consumer import Consumer
 
+from evidence import probes
+from evidence.errors import FanfoldError
 from evidence.project import Project
 from evidence.redaction import without_password
-from evidence.workers import WorkerInfo, own_version
+from evidence.versions import own_version
+from evidence.workers import WorkerInfo
 from workers.cluster import connections, keys, redis_link, transport
 from workers.cluster.app import make_app
 from workers.cluster.pool import AsyncioPool
 from workers.cluster.presence import Presence
+from workers.cluster.screen import Screen
+from workers.probing import answer_probe
 from workers.worker import Worker, allow_many_connections, logger, new_worker_id
 
 BLIND_REMEDY = "Start it in the run's project, on the shared filesystem, or name that folder with --project."
@@ -65,15 +70,23 @@ class ProcessSlots(bootsteps.ConsumerStep):
 
 class WorkerProcess:
     def __init__(
-        self, project: Project, url: str, slots: int, process_slots: int, queues: Sequence[str] = ("default",)
+        self,
+        project: Project,
+        url: str,
+        slots: int,
+        process_slots: int,
+        queues: Sequence[str] = ("default",),
+        *,
+        private: bool = False,
     ) -> None:
+        """A run's `private` workers are all alike, so what one can't do fails, as it would embedded."""
+        self._screen = None if private else Screen(project)
         self._project = project
         self._url = url
         self._slots = slots
         self._process_slots = process_slots
         self._queues = queues
         self._name = new_worker_id()
-        self._version = own_version()
         self._strangers: set[str] = set()
         self._loop = uvloop.new_event_loop()
 
@@ -115,7 +128,7 @@ class WorkerProcess:
             name=self._name,
             host=socket.gethostname(),
             pid=os.getpid(),
-            version=self._version,
+            version=own_version(),
             root=str(self._project.root),
             slots=self._slots,
             process_slots=self._process_slots,
@@ -123,13 +136,20 @@ class WorkerProcess:
             in_flight=sum(running.values()),
             processes_in_flight=sum(running.get(queue, 0) for queue in ProcessSlots.queues),
             draining=state.should_stop is not None,
+            turns_away=self._screen.reasons() if self._screen else {},
         )
 
     async def _open(self) -> None:
         self._link = redis_link.RedisLink(redis_link.connect(self._url))
         AsyncioPool.loop = self._loop
         AsyncioPool.worker = Worker(
-            self._project, self._name, self._link, on_fault=self._die, on_blind=self._on_blind, broker=self._url
+            self._project,
+            self._name,
+            self._link,
+            on_fault=self._die,
+            on_blind=self._on_blind,
+            broker=self._url,
+            screen=self._screen,
         )
 
     def _on_ready(self, **_: Any) -> None:
@@ -157,7 +177,9 @@ class WorkerProcess:
             self._celery.pool.record_revoked(request.args)
 
     def _on_hint(self, hint: str) -> None:
-        if not hint.startswith(keys.STRANGER):
+        if hint.startswith(probes.HINT):
+            asyncio.get_running_loop().run_in_executor(None, self._answer_probe, hint.removeprefix(probes.HINT))
+        elif not hint.startswith(keys.STRANGER):
             AsyncioPool.worker.read_orders(hint)
         elif hint not in self._strangers:
             self._strangers.add(hint)
@@ -165,6 +187,12 @@ class WorkerProcess:
                 "Run %r is waiting for a worker, but this one can't see its project's files from %s. %s",
                 *(hint.removeprefix(keys.STRANGER), self._project.root, BLIND_REMEDY),
             )
+
+    def _answer_probe(self, name: str) -> None:
+        try:
+            answer_probe(self._project, name, self._name)
+        except (OSError, FanfoldError):
+            logger.warning("`fanfold doctor` left a file that this worker can't see or answer. %s", BLIND_REMEDY)
 
     def _on_blind(self, problem: str) -> None:
         """It stays, so that the run can name it, but takes nothing more that it would lose."""

@@ -2,16 +2,32 @@
 
 import itertools
 import secrets
+import time
 from collections import Counter
 from typing import Any
 
 import msgspec
 from kombu.transport import redis, virtual
+from kombu.utils.scheduling import round_robin_cycle
 
 _BULK = 64
+_REST_SECONDS = 2.0
 
 # Executions in this process, by queue. The pool keeps the count, since kombu's own starts at zero on reconnecting.
 running: Counter[str] = Counter()
+
+_resting_until: dict[str, float] = {}
+
+
+def rest(queue: str) -> None:
+    """Leaves a queue to other workers for a while, or this one would fetch at once what it has just handed back."""
+    _resting_until[queue] = time.monotonic() + _REST_SECONDS
+
+
+class Turns(round_robin_cycle):
+    def consume(self, n: int) -> list[str]:
+        now = time.monotonic()
+        return [queue for queue in self.items[:n] if _resting_until.get(queue, 0) <= now]
 
 
 class Slots(virtual.QoS):
@@ -30,6 +46,7 @@ class Channel(redis.Channel):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.QoS = Slots
+        self._queue_cycle = Turns()
         self._tag_prefix = secrets.token_hex(6)
         self._tags = itertools.count()
 

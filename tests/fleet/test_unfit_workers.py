@@ -1,0 +1,48 @@
+"""Workers that would fail a call leave it to those that wouldn't."""
+
+from evidence.records import McpServer, Model
+from tests.support.flows import FAN_OUT, RUN
+from tests.support.sandbox import until
+from workers.needs import lack_of
+
+CAT = 'model = "cat"\n[models.cat]\napi = "command"\ncommand = ["cat"]\nread_only = true\napi_key_env = "TEST_KEY"\n'
+
+
+def as_version(fanfold, version):
+    """The environment of an installation that differs only in its version."""
+    metadata = fanfold.scratch / f"fanfold-{version}.dist-info" / "METADATA"
+    metadata.parent.mkdir()
+    metadata.write_text(f"Metadata-Version: 2.1\nName: fanfold\nVersion: {version}\n")
+    return {"PYTHONPATH": str(fanfold.scratch)}
+
+
+def test_a_run_that_no_worker_can_serve_says_why_sends_nothing_twice_and_goes_on_with_a_fit_one(fanfold, broker):
+    items = fanfold.items(6)
+    fanfold.write("fanfold.toml", CAT)
+    fanfold.workflow(FAN_OUT.replace('"work"', '"work", tools="read"'))
+    keyless = fanfold.worker(broker, env={"TEST_KEY": ""})
+    newer = fanfold.worker(broker, env=as_version(fanfold, "99.0.0"))
+    running = fanfold.start(*RUN, "--broker", broker.url)
+    until(lambda: "No worker can take" in running.err)
+    assert "$TEST_KEY is not set" in keyless.err
+    assert "It runs Fanfold 99.0.0" in newer.err
+    assert "$TEST_KEY" in running.err or "99.0.0" in running.err
+    [runtime] = fanfold.root.glob(".fanfold/runs/*/runtime")
+    assert not any(log.stat().st_size for log in runtime.glob("workers/*"))
+
+    fanfold.worker(broker)
+    assert [answer.strip() for answer in running.wait(0).json] == items
+    assert sum(bool(log.stat().st_size) for log in runtime.glob("workers/*")) == 1
+    assert keyless.alive and newer.alive
+
+
+def test_what_a_machine_lacks(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    assert "$ANTHROPIC_API_KEY" in lack_of(Model("anthropic", "claude-haiku-4-5"))
+    assert "program claude " in lack_of(Model("claude-code", ""))
+    assert "program my-agent " in lack_of(Model("command", "my-agent --quiet"))
+    assert "program /no/such " in lack_of(McpServer("docs", command=("/no/such",)))
+    (tmp_path / "claude").touch(0o755)
+    for fit in (Model("claude-code", ""), Model("command", "./agent.sh"), Model("anthropic", "m", "http://127.0.0.1")):
+        assert lack_of(fit) is None
