@@ -1,0 +1,92 @@
+"""The front page: the project's runs, and its workers."""
+
+import time
+from collections import Counter
+
+from msgspec import Struct
+
+from evidence.errors import Refused
+from evidence.paging import Page, page_of
+from evidence.project_index import ProjectIndex, Standing
+from evidence.records import Spend
+from evidence.run_follower import Progress
+from evidence.status import State
+from evidence.workers import WorkerInfo, list_workers
+
+_PAGE_ROWS = 25
+
+
+class RunQuery(Struct, forbid_unknown_fields=True):
+    status: State | None = None
+    page: int = 0
+
+
+class RunLine(Struct, kw_only=True):
+    run_id: str
+    workflow: str
+    status: State
+    model: str | None
+    started_at: float
+    ended_at: float | None = None
+    attempt: int
+    resumed_by: str | None
+    questions: int = 0
+    progress: Progress | None = None
+    calls: int = 0
+    reused: int = 0
+    failed: int = 0
+    usage: Spend | None = None
+    problem: str | None = None
+
+
+class RunList(Struct):
+    project: str
+    now: float
+    counts: dict[State, int]
+    runs: Page[RunLine]
+    workers: list[WorkerInfo]
+    problems: list[str]
+
+
+def count_states(standings: list[Standing]) -> Counter[State]:
+    """A run that was resumed no longer waits, whatever its own ending says."""
+    return Counter(standing.state for standing in standings if not standing.resumed_by)
+
+
+def list_runs(index: ProjectIndex, query: RunQuery) -> RunList:
+    standings, problems = index.standings()
+    counts = count_states(standings)
+    if query.status:
+        standings = [one for one in standings if one.state == query.status and not one.resumed_by]
+    standings.sort(key=lambda one: bool(one.resumed_by) or one.state not in ("running", "awaiting_operator"))
+    page = page_of(standings, query.page, _PAGE_ROWS)
+    lines = Page([line_of(index, one) for one in page.rows], page.total, page.number, page.size)
+    return RunList(index.project.root.name, time.time(), counts, lines, list_workers(index.project), problems)
+
+
+def line_of(index: ProjectIndex, standing: Standing) -> RunLine:
+    """A run that has ended is told from its result alone, so a long history costs no journal."""
+    launch, result = standing.run.launch, standing.result
+    line = RunLine(
+        run_id=standing.run.id,
+        workflow=launch.workflow,
+        status=standing.state,
+        model=launch.model,
+        started_at=launch.started_at,
+        attempt=launch.attempt,
+        resumed_by=standing.resumed_by,
+    )
+    try:
+        line.questions = len(standing.questions())
+        if result:
+            line.ended_at, line.usage = result.ended_at, result.usage
+            line.failed, replay = result.failed_calls, result.replay
+        else:
+            course = index.follower(standing.run).course(live=standing.live)
+            line.ended_at = None if standing.live else course.last_event_at
+            line.progress, line.usage = course.progress, course.summary.spend
+            line.failed, replay = course.summary.calls["failed"], course.summary.replay
+        line.calls, line.reused = replay.fresh_calls + replay.replayed_calls, replay.replayed_calls
+    except Refused as problem:
+        line.problem = str(problem)
+    return line
