@@ -46,8 +46,13 @@ class Reason(Struct):
 
 class Server(Struct):
     name: str
+    host: str
     version: str
     broker: str | None  # without its password
+
+    def can_begin(self, submission: "Submission") -> bool:
+        """A broker that the submitter named is taken as given."""
+        return submission.order.broker in (None, self.broker)
 
 
 class Submission:

@@ -90,12 +90,12 @@ def test_a_worker_may_mount_the_project_elsewhere(fanfold, server, broker):
 
 
 class Flower:
-    def __init__(self, fanfold, broker):
-        self.process = fanfold.start("flower", "--broker", broker.url, "--port", "0")
+    def __init__(self, fanfold, broker, *options):
+        self.process = fanfold.start("flower", "--broker", broker.url, "--port", "0", *options)
         self.url = until(lambda: re.search(r"http://\S+", self.process.out))[0]
         login = f"fanfold:{fanfold.read('.fanfold/secrets/flower-password').strip()}"
         self.headers = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
-        until(lambda: broker.do("PUBSUB NUMPAT") >= 2)
+        until(lambda: json.loads(self.get("/workers?json=1"))["data"])  # it hears the workers' events
 
     def get(self, path, data=None):
         with urllib.request.urlopen(urllib.request.Request(self.url + path, data, self.headers)) as response:
@@ -114,7 +114,7 @@ def test_flower_lists_every_call_and_nothing_private_passes_through_redis(fanfol
     fanfold.items([f"private-prompt-{n}" for n in range(60)])
     fanfold.workflow(FAN_OUT)
     worker = fanfold.worker(broker)
-    flower = Flower(fanfold, broker)
+    flower, forgetful = Flower(fanfold, broker), Flower(fanfold, broker, "--max-tasks", "10")
     with closing(socket.create_connection(("127.0.0.1", broker.port))) as monitor:
         monitor.sendall(f"AUTH {broker.password}\r\nMONITOR\r\n".encode())
         done = fanfold(*RUN, "--broker", broker.url, code=1)
@@ -125,6 +125,7 @@ def test_flower_lists_every_call_and_nothing_private_passes_through_redis(fanfol
         while b"the-end" not in traffic:
             traffic += monitor.recv(2**20)
     tasks = flower.tasks("SUCCESS", "FAILURE")
+    until(lambda: len(json.loads(forgetful.get("/api/tasks"))) == 10)
     assert all(done.run_id in task["args"] and "label='work'" in task["args"] for task in tasks.values())
     [(failed, task)] = flower.tasks("FAILURE").items()
     assert "provider-rejected" in task["exception"]
@@ -134,9 +135,11 @@ def test_flower_lists_every_call_and_nothing_private_passes_through_redis(fanfol
     seen = (traffic + bodies).decode() + json.dumps(tasks) + workers + flower.get(f"/task/{failed}") + worker.err
     assert not [secret for secret in ("private-", KEY, broker.password) if secret in seen]
     assert KEY.encode() not in fanfold.evidence() + done.err.encode()
-    with pytest.raises(urllib.error.HTTPError, match="401") as refusal:
-        urllib.request.urlopen(f"{flower.url}/api/tasks")
-    refusal.value.close()
+    assert "flower_events_total" in flower.get("/metrics")
+    for path in ("/api/tasks", "/metrics", "/broker"):
+        with pytest.raises(urllib.error.HTTPError, match="401") as refusal:
+            urllib.request.urlopen(flower.url + path)
+        refusal.value.close()
 
 
 def test_revoking_in_flower_ends_that_call_running_or_queued(fanfold, server, broker):
@@ -150,6 +153,7 @@ def test_revoking_in_flower_ends_that_call_running_or_queued(fanfold, server, br
     until(lambda: json.loads(flower.get("/api/workers?refresh=1")))
     inspected = f"/api/workers?refresh=1&workername={next(iter(flower.tasks('STARTED').values()))['worker']}"
     until(lambda: [len(worker.get("active", ())) for worker in json.loads(flower.get(inspected)).values()] == [2])
+    until(lambda: [worker["active"] for worker in json.loads(flower.get("/workers?json=1"))["data"]] == [2])
     run_id = fanfold.status()["run_id"]
     for number in (3, 1):
         flower.get(f"/api/task/revoke/{run_id}.{number}?terminate=true", b"")
@@ -186,7 +190,7 @@ def test_up_is_private_serves_runs_heals_and_down_leaves_nothing(fanfold, server
 
 def test_a_killed_keeper_takes_its_cluster_with_it_and_runs_say_so(fanfold):
     fanfold("up", "--workers", "1")
-    [keeper] = fanfold.find("fleet.standing")
+    [keeper] = fanfold.find("fleet.keeper")
     keeper.kill()
     until(lambda: not fanfold.processes())
     assert "fanfold down" in fanfold("run", "live-smoke", "--model", "echo", code=2).err

@@ -2,6 +2,8 @@
 
 import textwrap
 import time
+from collections import deque
+from collections.abc import Iterator
 from typing import get_args
 
 import click
@@ -13,6 +15,7 @@ from evidence.journal import JournalRecord
 from evidence.logs import Tail
 from evidence.outputs import check_result_copy
 from evidence.project import Project
+from evidence.resumes import LineageFollower, Standing
 from evidence.run_folder import RunFolder
 from evidence.status import run_status, state_of
 from evidence.verify import verify as verify_evidence
@@ -49,20 +52,21 @@ def status(name: str, as_json: bool, project: Project) -> None:
 
 @click.command()
 @run_argument
-@click.option("--wait", is_flag=True, help="Wait for the run to end.")
+@click.option("--wait", is_flag=True, help="Wait for the run to end, through its resumes.")
 @json_option
 @project_option
 def result(name: str, wait: bool, as_json: bool, project: Project) -> int:
     """Print a run's result. The exit code is the run's."""
     run = project.find_run(name)
-    state, found = state_of(project, run)
-    while wait and state == "running":
-        time.sleep(_POLL_SECONDS)
-        state, found = state_of(project, run)
+    found = None if wait else run.result()
     if found is None:
-        advice = f"fanfold result {run.id} --wait" if state == "running" else f"fanfold run --resume {run.id}"
-        tell(f"Run {run.id} is {state}, and has no result yet. To get one: {advice}")
-        return 1
+        looks = _looks(LineageFollower(project, run), wait)
+        standing = deque(looks, maxlen=1).pop()
+        run, found = standing.run, standing.result
+        if found is None:
+            advice = f"fanfold result {run.id} --wait" if standing.goes_on else f"fanfold run --resume {run.id}"
+            tell(f"Run {run.id} is {standing.state}, and has no result yet. To get one: {advice}")
+            return 1
     if as_json:
         emit_json(found)
     elif found.result is not None:
@@ -79,17 +83,33 @@ def result(name: str, wait: bool, as_json: bool, project: Project) -> int:
 
 @click.command()
 @run_argument
-@click.option("--follow", is_flag=True, help="Keep printing until the run ends.")
+@click.option("--follow", is_flag=True, help="Keep printing until the run ends, through its resumes.")
 @project_option
 def logs(name: str, follow: bool, project: Project) -> None:
     """Print a run's journal."""
     run = project.find_run(name)
-    journal = Tail(run.journal, JournalRecord)
+    if not follow:
+        return _show_new_events(Tail(run.journal, JournalRecord))
+    follower, journals = LineageFollower(project, run), dict[str, Tail]()
+    for _ in _looks(follower, wait=True):
+        for member in follower.runs():
+            _show_new_events(journals.setdefault(member.id, Tail(member.journal, JournalRecord)))
+    return None
+
+
+def _show_new_events(journal: Tail) -> None:
+    if lines := [wording.event_line(event) for event in journal.read()]:
+        show("\n".join(lines))
+
+
+def _looks(follower: LineageFollower, wait: bool) -> Iterator[Standing]:
+    """One, or with `wait` as many as it takes. It tells of each interruption."""
+    told = ""
     while True:
-        going = follow and state_of(project, run)[0] == "running"
-        if lines := [wording.event_line(event) for event in journal.read()]:
-            show("\n".join(lines))
-        if not going:
+        yield (standing := follower.look())
+        if standing.note and told != (told := f"Run {standing.run.id} was interrupted. {standing.note}"):
+            tell(told)
+        if not (wait and standing.goes_on):
             return
         time.sleep(_POLL_SECONDS)
 

@@ -1,1 +1,1 @@
-"""The processes that Fanfold starts: Redis, workers and Flower."""
+"""The processes that Fanfold starts: Redis, workers, the server and Flower. And their upkeep."""

@@ -6,7 +6,11 @@ import sys
 
 from evidence.files import writing
 from evidence.project import Project
-from evidence.submissions import Submission
+from evidence.submissions import Reason, Submission
+
+
+def died_unbegun(submission: Submission) -> Reason:
+    return Reason("detach-failed", f"The run's process died before it began. See why in {submission.output}")
 
 
 def start_try(

@@ -77,6 +77,8 @@ def _prepare(project: Project, submission: Submission, run_id: str, resumes: Run
         raise Refused(
             "source-changed", f"The source of {prepared.loaded.name} has changed since it was submitted. {remedy}"
         )
+    if order.broker and not prepared.place.broker:
+        raise Refused("broker-unreachable", f"It ran on the cluster at {order.broker}. Start the server with a broker.")
     if resumes and prepared.resumes and prepared.resumes.id != resumes.id:
         raise Refused("taken-over", f"Run {prepared.resumes.id} has resumed it.")
     return replace(prepared, run_id=run_id, workspace=order.workspace)

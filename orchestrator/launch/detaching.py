@@ -14,11 +14,12 @@ from evidence.project import Project
 from evidence.redaction import without_password
 from evidence.run_folder import RunFolder
 from evidence.submissions import Order, Reason, Submission, live_servers
-from orchestrator.fleet.tries import start_try
+from orchestrator.fleet.tries import died_unbegun, start_try
 from orchestrator.launch import Target
 from orchestrator.launch.options import LaunchOptions
 from orchestrator.launch.place import Place, check_place_options
 from orchestrator.launch.preparation import Prepared, prepare
+from orchestrator.launch.settings import read_settings
 
 _POLL_SECONDS = 0.05
 _FILE_OPTIONS = ("items", "items_format", "sheet", "header_row", "delimiter")
@@ -38,7 +39,7 @@ def detach(target: Target = None, **options: Unpack[LaunchOptions]) -> RunFolder
     check_place_options(options)
     prepared = prepare(target, options, dry_run=True)  # the broker and the keys are checked where it runs
     is_local = options.get("embedded") or options.get("workers")
-    broker = None if is_local else options.get("broker") or os.environ.get("FANFOLD_BROKER") or None
+    broker = None if is_local else options.get("broker") or read_settings(prepared.project).broker
     if options.get("broker"):
         Place(broker).check()
     try:
@@ -99,10 +100,8 @@ def _await_beginning(project: Project, submission: Submission, broker: str | Non
         refusal = submission.closed()
         if submission.has_begun():
             return
-        if refusal:
+        if refusal := refusal or (died_unbegun(submission) if ended else None):
             raise Refused(refusal.code, refusal.message)
-        if ended:
-            raise Refused("detach-failed", f"The run's process died before it began. See why in {submission.output}")
         if own is None and not submission.tries() and not _has_server(project, submission):
             process = start_try(project, submission, 0, broker, tethered=False)
             own = threading.Thread(target=process.wait, name="detached", daemon=True)
@@ -111,4 +110,4 @@ def _await_beginning(project: Project, submission: Submission, broker: str | Non
 
 
 def _has_server(project: Project, submission: Submission) -> bool:
-    return any(submission.order.broker in (None, server.broker) for server in live_servers(project))
+    return any(server.can_begin(submission) for server in live_servers(project))

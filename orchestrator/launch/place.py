@@ -28,7 +28,7 @@ class Place:
 
             check_reachable(self.broker)
         elif self.workers:
-            from orchestrator.fleet.local import redis_program
+            from orchestrator.fleet.redis_server import redis_program
 
             redis_program()
 

@@ -1,19 +1,12 @@
 """Workers that would fail a call leave it to those that wouldn't."""
 
 from evidence.records import McpServer, Model
+from tests.fleet.support import as_version
 from tests.support.flows import FAN_OUT, RUN
 from tests.support.sandbox import until
 from workers.needs import lack_of
 
 CAT = 'model = "cat"\n[models.cat]\napi = "command"\ncommand = ["cat"]\nread_only = true\napi_key_env = "TEST_KEY"\n'
-
-
-def as_version(fanfold, version):
-    """The environment of an installation that differs only in its version."""
-    metadata = fanfold.scratch / f"fanfold-{version}.dist-info" / "METADATA"
-    metadata.parent.mkdir()
-    metadata.write_text(f"Metadata-Version: 2.1\nName: fanfold\nVersion: {version}\n")
-    return {"PYTHONPATH": str(fanfold.scratch)}
 
 
 def test_a_run_that_no_worker_can_serve_says_why_sends_nothing_twice_and_goes_on_with_a_fit_one(fanfold, broker):

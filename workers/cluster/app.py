@@ -18,7 +18,7 @@ def make_app(url: str, project_id: str, queues: Sequence[str] = ("default",)) ->
         del os.environ[name]
     lanes = keys.lanes(project_id, queues, for_processes=False)
     serialization.register(_FAST_JSON, msgspec.json.Encoder(enc_hook=str).encode, None, "application/json")
-    app = Celery("fanfold", broker=url, fixups=[])
+    app = Celery("fanfold", broker=url.partition("?")[0], fixups=[])
     app.conf.update(
         broker_transport="workers.cluster.transport:Transport",
         broker_transport_options=dict(connections.TRANSPORT_OPTIONS),

@@ -1,7 +1,6 @@
 """How every process connects to the broker."""
 
 import socket
-import ssl
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,6 +12,7 @@ from evidence.errors import Refused
 from evidence.redaction import without_password
 
 TIMEOUT_SECONDS = 3.0
+_TRUST_REMEDY = "Use the name in its certificate, and add ?ssl_ca_certs=FILE to the URL for an authority of your own."
 
 # A worker waits on sockets that it doesn't write to. If the broker's host vanishes, closing nothing, only these
 # probes tell it so, and the system's own first one comes after two hours. macOS calls TCP_KEEPIDLE TCP_KEEPALIVE.
@@ -39,8 +39,12 @@ TRANSPORT_OPTIONS = {
 
 
 def tls_options(url: str) -> dict[str, Any] | None:
-    """kombu's default is not to check the certificate."""
-    return {"ssl_cert_reqs": ssl.CERT_REQUIRED} if url.startswith("rediss:") and "?" not in url else None
+    """As redis-py reads them from the URL. kombu's default is not to check the certificate."""
+    if urlsplit(url).scheme != "rediss":
+        return None
+    options = redis.ConnectionPool.from_url(url).connection_kwargs
+    given = {name: value for name, value in options.items() if name.startswith("ssl_")}
+    return {"ssl_cert_reqs": "required", **given}
 
 
 def database_of(url: str) -> int:
@@ -66,5 +70,6 @@ def check_reachable(url: str) -> None:
         message = f"The broker {shown} refused the password. Give it as redis://:PASSWORD@HOST:PORT/0."
         raise Refused("broker-unreachable", message) from None
     except redis.RedisError as error:
-        message = f"Can't reach the broker {shown}: {str(error).rstrip('.')}. Start it, or correct its URL."
+        remedy = _TRUST_REMEDY if "CERTIFICATE_VERIFY_FAILED" in str(error) else "Start it, or correct its URL."
+        message = f"Can't reach the broker {shown}: {str(error).rstrip('.')}. {remedy}"
         raise Refused("broker-unreachable", message) from None
