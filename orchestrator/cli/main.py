@@ -6,7 +6,7 @@ import sys
 import click
 
 from evidence.errors import FanfoldError
-from orchestrator.cli import agents, authoring, continuing, controls, dashboard, export, fleet, reports, run
+from orchestrator.cli import agents, authoring, continuing, controls, dashboard, export, fleet, reports, run, upkeep
 from orchestrator.cli import map as mapping
 from orchestrator.cli.completion import add_completion
 from orchestrator.cli.terminal import emit_json, tell
@@ -22,7 +22,7 @@ def fanfold(project: str | None) -> None:
     """
 
 
-for module in (run, mapping, reports, export, continuing, controls, authoring, agents, fleet, dashboard):
+for module in (run, mapping, reports, export, continuing, controls, authoring, agents, fleet, dashboard, upkeep):
     for command in module.COMMANDS:
         fanfold.add_command(command)
 add_completion(fanfold)
