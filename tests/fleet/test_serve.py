@@ -1,0 +1,81 @@
+"""Which runs a server resumes, and which it leaves. They execute embedded, on the echo model."""
+
+import signal
+
+from evidence.submissions import Reason
+from orchestrator.fleet.restarts import TryEnd, has_crashed_too_often, seconds_to_wait
+from tests.fleet.support import GATE, detach, kill_at_once, lineage, start_server, submission
+from tests.support.sandbox import until
+
+ECHO = ("--model", "echo")
+NOTED = f"""
+with open("starts", "a") as starts:
+    starts.write(text + "\\n")
+{GATE}
+if text == "fails":
+    raise ValueError("no good")
+return await run.agent(text, label="say")
+"""
+
+
+def test_two_servers_resume_each_interrupted_run_once_and_no_other(fanfold):
+    for name in ("flow.py", "edited.py"):
+        fanfold.workflow(NOTED, name, "run, text: str")
+    first = start_server(fanfold)
+    ids = {
+        name: detach(fanfold, "flow.py", *ECHO, "--", name) for name in ("plain", "fails", "stopped", "stopped-later")
+    }
+    ids["edited"] = detach(fanfold, "edited.py", *ECHO, "--", "edited")
+    assert {process.ppid() for process in fanfold.find("launch.detached")} == {first.process.pid}
+    assert "held by" in fanfold("run", "--resume", ids["plain"], "--detach", code=2).err
+    until(lambda: len(fanfold.read("starts").split()) == 5)
+    fanfold("stop", ids["stopped"])
+    following = fanfold.start("logs", ids["plain"], "--follow")
+    until(lambda: following.out)
+
+    first.kill()
+    until(lambda: not fanfold.find("launch.detached") and "was interrupted" in following.err)
+    fanfold("stop", ids["stopped-later"], code=None)
+    fanfold.workflow(f"{NOTED}# edited", "edited.py", "run, text: str")
+    servers = [fanfold.start("serve") for _ in range(2)]
+    until(lambda: len(fanfold.read("starts").split()) == 7 and all("is ready" in one.err for one in servers))
+    fanfold.write("go", "")
+    assert fanfold("result", ids["plain"], "--wait").out == "plain"
+    assert "resuming" in following.wait(0).out
+
+    closed = {name: until(submission(fanfold, run_id).closed).code for name, run_id in ids.items()}
+    ended = dict.fromkeys(("plain", "fails", "stopped"), "ended")
+    assert closed == {**ended, "stopped-later": "stopped", "edited": "source-changed"}
+    assert sorted(fanfold.read("starts").split()) == sorted([*ids, "plain", "fails"])
+    assert "has changed" in fanfold("result", ids["edited"], "--wait", code=1).err
+    for server in servers:
+        server.signal(signal.SIGTERM)
+        server.wait(0)
+
+
+def test_a_server_takes_up_a_killed_background_run_and_gives_up_on_one_that_keeps_crashing(fanfold):
+    fanfold.workflow(f"{GATE}\nreturn 'done'")
+    fanfold.workflow("import os\nos._exit(9)", "crash.py")
+    background = detach(fanfold, "flow.py")
+    until(lambda: (fanfold.root / "reached").exists())
+    server = start_server(fanfold)
+    crashing = detach(fanfold, "crash.py")
+    assert "keeps crashing" in fanfold("result", crashing, "--wait", code=1).err
+    assert (len(lineage(fanfold, crashing)), len(lineage(fanfold, background))) == (3, 1)
+    assert "keeps-crashing" in fanfold.read(".fanfold/logs/errors.jsonl")
+    assert f"WARN  run {crashing}: It keeps crashing" in fanfold("doctor").out
+
+    kill_at_once([process for process in fanfold.find("launch.detached") if process.ppid() != server.process.pid])
+    fanfold.write("go", "")
+    assert fanfold("result", background, "--wait").out == "done"
+    assert fanfold("result", background).out == "done"
+
+
+def test_only_crashes_count_against_a_run_and_progress_forgives_some():
+    crash, fruitful = TryEnd(None, False), TryEnd(None, True)
+    suspended, refused = (TryEnd(Reason(code, ""), False) for code in ("suspended", "broker-unreachable"))
+    assert has_crashed_too_often([fruitful, crash, suspended, crash, refused, crash])
+    assert not has_crashed_too_often([crash, crash, fruitful, crash, crash, *[suspended, refused] * 50])
+    assert [has_crashed_too_often([fruitful] * count) for count in (9, 10)] == [False, True]
+    waits = [seconds_to_wait(ends) for ends in ([fruitful], [crash, suspended], [crash], [crash] * 2, [refused] * 5000)]
+    assert waits == [0, 0, 1, 2, 30]
