@@ -8,6 +8,7 @@ from msgspec import Struct
 _MOST_SPANS = 120  # even, since they are joined in pairs
 _FIRST_WIDTH_SECONDS = 1 / 32
 _RATE_SECONDS = 30.0
+_RATE_CALLS = 20  # the window reaches back over at least so many, since a coding agent takes minutes
 
 
 class Span(Struct, gc=False):
@@ -46,7 +47,7 @@ class Activity:
         span.failed += failed
         span.completed += not failed
         self._recent_ends.append(at)
-        while self._recent_ends[0] < at - _RATE_SECONDS:
+        while len(self._recent_ends) > _RATE_CALLS and self._recent_ends[0] < at - _RATE_SECONDS:
             self._recent_ends.popleft()
 
     def reused(self, at: float) -> None:
@@ -54,8 +55,11 @@ class Activity:
 
     def rate(self, now: float) -> float:
         """Calls a second, lately. Reused ones take no time, and don't count."""
-        since = max(now - _RATE_SECONDS, self._start)
-        return sum(at >= since for at in self._recent_ends) / (now - since) if now > since else 0.0
+        ends = self._recent_ends
+        since = (
+            max(min(now - _RATE_SECONDS, ends[-_RATE_CALLS]), self._start) if len(ends) >= _RATE_CALLS else self._start
+        )
+        return sum(at >= since for at in ends) / (now - since) if now > since else 0.0
 
     def timeline(self, until: float) -> Timeline:
         self._span_at(until)

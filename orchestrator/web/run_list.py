@@ -14,6 +14,7 @@ from evidence.status import State
 from evidence.workers import WorkerInfo, list_workers
 
 _PAGE_ROWS = 25
+_ERROR_CHARACTERS = 200
 
 
 class RunQuery(Struct, forbid_unknown_fields=True):
@@ -36,7 +37,8 @@ class RunLine(Struct, kw_only=True):
     reused: int = 0
     failed: int = 0
     usage: Spend | None = None
-    problem: str | None = None
+    error: str | None = None  # the start of why it failed
+    problem: str | None = None  # with its evidence
 
 
 class RunList(Struct):
@@ -80,6 +82,7 @@ def line_of(index: ProjectIndex, standing: Standing) -> RunLine:
         line.questions = len(standing.questions())
         if result:
             line.ended_at, line.usage = result.ended_at, result.usage
+            line.error = result.error and result.error[:_ERROR_CHARACTERS]
             line.failed, replay = result.failed_calls, result.replay
         else:
             course = index.follower(standing.run).course(live=standing.live)

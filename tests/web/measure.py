@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import time
 from contextlib import closing
 from statistics import median
 
@@ -9,15 +10,29 @@ import psutil
 
 from tests.support.flows import RUN, TWO_STAGES
 from tests.support.sandbox import Sandbox
-from tests.web.support import Dashboard
+from tests.web.support import Dashboard, chromium
 
 _REPEATS = 10
+
+
+def watch(fanfold):
+    """Asks each second for what an open page does, while the run goes."""
+    dashboard, waits = Dashboard(fanfold), []
+    running = fanfold.start(*RUN, "--model", "echo", "--concurrency", "500")
+    while running.alive:
+        time.sleep(1)
+        waits.append(sum(dashboard.ask(f"/api/runs/last{path}").seconds for path in ("", "/calls")))
+    print(
+        f"While it ran, {len(waits)} updates took {1000 * median(waits):,.0f} ms, and at most {1000 * max(waits):,.0f}"
+    )
+    dashboard.process.kill()
+    return running.wait(0).run_id
 
 
 def measure(fanfold, calls):
     fanfold.items(calls // 2)
     fanfold.workflow(TWO_STAGES)
-    run = fanfold.start(*RUN, "--model", "echo", "--concurrency", "500").wait(0, seconds=3600).run_id
+    run = watch(fanfold)
     dashboard = Dashboard(fanfold)
     process = psutil.Process(dashboard.process.process.pid)
 
@@ -44,6 +59,11 @@ def measure(fanfold, calls):
     report("A transcript", f"/api/runs/{run}/calls/{call}")
     report("`/metrics`", "/metrics")
     report("A CSV export", f"/api/runs/{run}/export", 1)
+    with chromium() as browser:
+        page, began = browser.new_page(), time.perf_counter()
+        page.goto(f"{dashboard.url}/#token={dashboard.token}&run={run}")
+        page.locator("#details .row-link").first.wait_for()
+        print(f"Chromium then drew the page in {1000 * (time.perf_counter() - began):,.0f} ms")
     print(f"Memory: {process.memory_info().rss / 1e6:,.0f} MB")
 
 

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from evidence.activity import Activity
 from evidence.call_index import CallIndex, CallQuery
 from evidence.journal import CallEnded, CallStarted, GroupEnded, GroupStarted, Said
 from evidence.logs import LogWriter
@@ -67,6 +68,14 @@ def test_time_left_comes_from_fresh_calls_and_nested_groups_share_a_row(journal,
     files, panel = course.groups
     assert (files.phase, files.quiet, files.calls.reused, files.calls.open) == ("review", 50, 80, 1)
     assert (panel.depth, panel.groups, panel.completed, panel.quiet) == (1, 10, 20, 0)
+
+
+def test_calls_that_take_minutes_still_give_a_rate():
+    activity = Activity(0)
+    for minute in range(0, 300, 5):
+        activity.began(60 * minute)
+        activity.ended(60 * (minute + 5), failed=False)
+    assert activity.rate(60 * 304) == pytest.approx(1 / 300, rel=0.05)
 
 
 def test_what_is_kept_stays_small_and_adds_up_however_many_names_and_hours(journal):

@@ -43,8 +43,23 @@ function signInPage() {
     "form.card.sign-in",
     { onsubmit },
     h("h1", "Sign in"),
-    h("p", "The token is in ", h("code", ".fanfold/secrets/dashboard-token"), ", unless ", h("code", "$FANFOLD_DASHBOARD_TOKEN"), " gave one."),
-    h("input", { type: "password", "aria-label": "Token", placeholder: "Token", required: true, value: typedToken, oninput }),
+    h(
+      "p",
+      "The token is in ",
+      h("code", ".fanfold/secrets/dashboard-token"),
+      ", unless ",
+      h("code", "$FANFOLD_DASHBOARD_TOKEN"),
+      " gave one.",
+    ),
+    h("input", {
+      type: "password",
+      "aria-label": "Token",
+      placeholder: "Token",
+      autocomplete: "current-password",
+      required: true,
+      value: typedToken,
+      oninput,
+    }),
     session.refused && h("p.bad", { role: "alert" }, "That is not this dashboard's token."),
     h("button.primary", "Sign in"),
   );
@@ -56,7 +71,10 @@ function notice() {
     session.notice = null;
     redraw();
   };
-  return session.notice && h(".toast", { role: "alert", "data-key": "toast" }, h("p", session.notice), h("button", { onclick }, "Close"));
+  return (
+    session.notice &&
+    h(".toast", { role: "alert", "data-key": "toast" }, h("p", session.notice), h("button", { onclick }, "Close"))
+  );
 }
 
 function render() {
@@ -68,7 +86,15 @@ function render() {
   document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
   const { title, project, content } = !session.token ? signInPage() : run ? runPage(run) : runsPage();
   document.title = `${title} · Fanfold`;
-  patch(root, h("div", topBar(project), h("main", { "data-key": `page ${session.token ? (run ?? "") : "sign-in"}` }, content), notice()));
+  patch(
+    root,
+    h(
+      "div",
+      topBar(project),
+      h("main", { "data-key": `page ${session.token ? (run ?? "") : "sign-in"}` }, content),
+      notice(),
+    ),
+  );
   for (const dialog of root.querySelectorAll("dialog:not([open])")) dialog.showModal();
   if (run !== shownRun) scrollTo(0, 0);
   shownRun = run;

@@ -16,7 +16,11 @@ export function phasesCard({ run, course: { labels } }) {
   const phases = [...new Set(labels.map((row) => row.phase))];
   const rows = phases.flatMap((phase) => labels.filter((row) => row.phase === phase).map(labelRow));
   const open = run.status === "running" ? ">In flight" : ">Cut off";
-  return card("Phases", null, table(["Phase", "Label", ">Done", open, ">Failed", ">Reused", ">Mean", ">Tokens", ">Cost"], rows));
+  return card(
+    "Phases",
+    null,
+    table(["Phase", "Label", ">Done", open, ">Failed", ">Reused", ">Mean", ">Tokens", ">Cost"], rows),
+  );
 }
 
 function labelRow({ phase, label, calls, seconds, usage }, index) {
@@ -31,18 +35,32 @@ function labelRow({ phase, label, calls, seconds, usage }, index) {
     h("td.number", orDash(calls.reused)),
     h("td.number", orDash(made && seconds / made, duration)),
     h("td.number", orDash(tokensOf(usage), compact)),
-    h("td.number", orDash(made, () => costOf(usage))),
+    h(
+      "td.number",
+      orDash(made, () => costOf(usage)),
+    ),
   );
 }
 
 export function groupsCard({ course: { groups, progress } }) {
-  return groups.length > 0 && card("Groups", null, h("ul.rows", groups.map((group) => groupRow(group, progress))));
+  return (
+    groups.length > 0 &&
+    card(
+      "Groups",
+      null,
+      h(
+        "ul.rows",
+        groups.map((group) => groupRow(group, progress)),
+      ),
+    )
+  );
 }
 
 function groupRow({ phase, title, depth, groups, branches, completed, failed, quiet, calls }, progress) {
   const unended = branches - completed - failed;
   // Items tell their endings one by one. Other branches' are known only when their group ends.
-  const byItems = unended > 0 && progress?.of_items && progress.done < progress.total && progress.total === unended && depth === 0;
+  const byItems =
+    unended > 0 && progress?.of_items && progress.done < progress.total && progress.total === unended && depth === 0;
   const lost = failed + (byItems ? progress.failed : 0);
   const done = completed + failed + (byItems ? progress.done : quiet);
   const about = !byItems && quiet > 0 ? "about " : "";
@@ -53,7 +71,12 @@ function groupRow({ phase, title, depth, groups, branches, completed, failed, qu
     h(
       ".line",
       h("span", h("strong", title), groups > 1 && ` × ${count(groups)}`, phase && h("span.faint", ` in ${phase}`)),
-      h("small", `${about}${count(done)} of ${plural(branches, "branch", "branches")}`, lost > 0 && `, ${count(lost)} failed`, `, ${plural(made, "call")}`),
+      h(
+        "small",
+        `${about}${count(done)} of ${plural(branches, "branch", "branches")}`,
+        lost > 0 && `, ${count(lost)} failed`,
+        `, ${plural(made, "call")}`,
+      ),
     ),
     bar(branches, ["completed", done - lost], ["failed", lost]),
   );
@@ -67,7 +90,12 @@ export function failuresCard({ course: { summary }, caps }) {
       { "data-key": cause },
       h(".line", filter(cause, { cause }), h("strong", count(calls))),
       bar(total, ["failed", calls]),
-      h("a.example", { href: here({ call: example.call }) }, callName(example), example.message && `: ${example.message.slice(0, 300)}`),
+      h(
+        "a.example",
+        { href: here({ call: example.call }) },
+        callName(example),
+        example.message && `: ${example.message.slice(0, 300)}`,
+      ),
     ),
   );
   const aside = [total > 0 && plural(total, "call"), caps.max_failures && `it stops at ${count(caps.max_failures)}`];
@@ -76,8 +104,15 @@ export function failuresCard({ course: { summary }, caps }) {
 
 export function slowestCard({ course: { summary } }) {
   const line = (row) =>
-    h("li.line", h("a", { href: here({ call: row.call }) }, callName(row)), h("small", row.status === "running" && "running, ", duration(row.seconds)));
-  return summary.slowest.length > 1 && card("Slowest", null, h("ul.rows.dense", summary.slowest.slice(0, SLOWEST_SHOWN).map(line)));
+    h(
+      "li.line",
+      h("a", { href: here({ call: row.call }) }, callName(row)),
+      h("small", row.status === "running" && "running, ", duration(row.seconds)),
+    );
+  return (
+    summary.slowest.length > 1 &&
+    card("Slowest", null, h("ul.rows.dense", summary.slowest.slice(0, SLOWEST_SHOWN).map(line)))
+  );
 }
 
 export function reuseCard({ run, replay, lineage }) {
@@ -85,10 +120,19 @@ export function reuseCard({ run, replay, lineage }) {
   const { replayed_calls: reused, fresh_calls: fresh, kept_calls: kept, diverged_at: diverged } = replay;
   const split = h(
     "li",
-    h(".line", filter(`${count(reused)} reused`, { reused: true }), filter(`${count(fresh)} made anew`, { reused: false })),
+    h(
+      ".line",
+      filter(`${count(reused)} reused`, { reused: true }),
+      filter(`${count(fresh)} made anew`, { reused: false }),
+    ),
     bar(reused + fresh, ["reused", reused], ["completed", fresh]),
     kept > 0 && h("small", `${count(kept)} of them by --keep. `),
-    diverged && h("a.example", { href: here({ call: diverged.call }) }, `The first new call was ${diverged.name}: ${diverged.reason}.`),
+    diverged &&
+      h(
+        "a.example",
+        { href: here({ call: diverged.call }) },
+        `The first new call was ${diverged.name}: ${diverged.reason}.`,
+      ),
   );
   const members = lineage.map((member) =>
     h(

@@ -18,7 +18,11 @@ export function callDrawer(run, id) {
     { "data-key": id, "aria-label": "Call", onclose: close, onclick },
     h(
       ".sheet",
-      h("header", h(".title", h("h2", row ? callName(row) : "Call"), row && callBadge(row)), h("button", { onclick: close }, "Close")),
+      h(
+        "header",
+        h(".title", h("h2", row ? callName(row) : "Call"), row && callBadge(row)),
+        h("button", { onclick: close }, "Close"),
+      ),
       row ? body(found.data) : waiting(found),
     ),
   );
@@ -37,7 +41,9 @@ function body({ row, request, asked, executions, answer, fallback }) {
     request?.persona && text("Persona", request.persona),
     asked !== null && text(request.kind === "agent" ? "Prompt" : "Command", asked),
     request?.stdin && text("Standard input", request.stdin),
-    Object.entries(executions).map(([execution, steps]) => section(`Execution ${execution}`, null, transcript(execution, steps))),
+    Object.entries(executions).map(([execution, steps]) =>
+      section(`Execution ${execution}`, null, transcript(execution, steps)),
+    ),
   ];
 }
 
@@ -54,11 +60,18 @@ function facts(row, request) {
     Cost: row.replayed ? "nothing: it was reused" : row.usage && money(row.usage.cost),
     Id: h("span.mono", row.call.slice(0, 10)),
   };
-  return h("dl", Object.entries(listed).map(([name, value]) => Boolean(value) && h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl",
+    Object.entries(listed).map(([name, value]) => Boolean(value) && h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 function transcript(execution, steps) {
   const step = ({ role, text }, index) =>
-    h("li", h("span.role", { class: role === "error" && "bad" }, role), h("div", role === "worker" ? h("span.faint", text) : verbatim(text, `${execution} ${index}`)));
+    h(
+      "li",
+      h("span.role", { class: role === "error" && "bad" }, role),
+      h("div", role === "worker" ? h("span.faint", text) : verbatim(text, `${execution} ${index}`)),
+    );
   return steps.length ? h("ol.steps", steps.map(step)) : empty("No worker has taken it.");
 }

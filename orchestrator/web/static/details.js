@@ -23,7 +23,12 @@ function journalTab({ run, course: { messages, earlier_messages } }) {
       "tr",
       h("td.tight.mono.faint", clock(at)),
       h("td.tight", { class: source === "error" && "bad" }, source ?? "start"),
-      h("td.lines", keys?.length > 0 && h("span.faint", `[${keys.join("/")}] `), text, run_id && run_id !== run.run_id && [" ", runLink(run_id)]),
+      h(
+        "td.lines",
+        keys?.length > 0 && h("span.faint", `[${keys.join("/")}] `),
+        text,
+        run_id && run_id !== run.run_id && [" ", runLink(run_id)],
+      ),
     ),
   );
   const earlier = [`${count(earlier_messages)} earlier entries: `, h("code", `fanfold logs ${run.run_id}`)];
@@ -34,7 +39,10 @@ function resultTab({ run, artifacts }) {
   const found = use(`runs/${run.run_id}/result`, { live: false, version: run.status });
   if (!found.data) return waiting(found);
   const { text, characters, whole } = found.data;
-  const rest = [`This is the start of ${count(characters)} characters. For all: `, h("code", `fanfold result ${run.run_id}`)];
+  const rest = [
+    `This is the start of ${count(characters)} characters. For all: `,
+    h("code", `fanfold result ${run.run_id}`),
+  ];
   return h(
     ".padded",
     text ? verbatim(text, run.run_id) : empty(run.status === "running" ? "No result yet." : "This run gave no result."),

@@ -9,7 +9,10 @@ export const percent = (part, whole) => `${whole > 0 ? Math.max(0, Math.min(100,
 
 export function money(cost) {
   if (cost === null) return "unknown";
-  const digits = cost >= 0.1 || cost === 0 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 2 };
+  const digits =
+    cost >= 0.1 || cost === 0
+      ? { minimumFractionDigits: 2, maximumFractionDigits: 2 }
+      : { maximumSignificantDigits: 2 };
   return `$${cost.toLocaleString("en-US", digits)}`;
 }
 

@@ -10,7 +10,8 @@ const unfolded = new Set();
 
 export const statusWord = (status) => STATUS_WORDS[status] ?? status;
 export const badge = (status, text = statusWord(status)) => h("span.badge", { class: status }, text);
-export const runBadge = (run) => (run.status === "awaiting_operator" && run.resumed_by ? badge("continued") : badge(run.status));
+export const runBadge = (run) =>
+  run.status === "awaiting_operator" && run.resumed_by ? badge("continued") : badge(run.status);
 export const runLink = (id) => h("a.mono", { href: link({ run: id }) }, id);
 export const empty = (text) => h("p.empty", text);
 export const banner = (kind, key, ...content) => h(".banner", { class: kind, "data-key": key }, content);
@@ -24,7 +25,10 @@ export function card(title, aside, ...content) {
 
 /** Each part is its kind and its size. */
 export function bar(whole, ...parts) {
-  return h(".bar", parts.map(([kind, size]) => h("i", { class: kind, style: { width: percent(size, whole) } })));
+  return h(
+    ".bar",
+    parts.map(([kind, size]) => h("i", { class: kind, style: { width: percent(size, whole) } })),
+  );
 }
 
 export const progressBar = ({ done, failed, total }) => bar(total, ["completed", done - failed], ["failed", failed]);
@@ -38,7 +42,11 @@ export function table(headings, rows) {
 export function pager({ rows, total, number, size }, name) {
   if (total <= size) return null;
   const step = (text, to) =>
-    h("button", { type: "button", disabled: to < 0 || to * size >= total, onclick: () => adjust({ [name]: to || null }) }, text);
+    h(
+      "button",
+      { type: "button", disabled: to < 0 || to * size >= total, onclick: () => adjust({ [name]: to || null }) },
+      text,
+    );
   const range = `${count(number * size + 1)}–${count(number * size + rows.length)} of ${count(total)}`;
   return h("nav.pager", h("span", range), step("Previous", number - 1), step("Next", number + 1));
 }
@@ -58,6 +66,10 @@ export function verbatim(text, key) {
 export function artifact(runId, { name, sha256 }, owner) {
   const key = `${owner}/${name}/${sha256}`;
   const found = unfolded.has(key) && use(`runs/${runId}/artifacts/${sha256}`, { live: false });
-  const opener = h("button.fold", { type: "button", "aria-expanded": String(Boolean(found)), onclick: () => toggle(key) }, name);
+  const opener = h(
+    "button.fold",
+    { type: "button", "aria-expanded": String(Boolean(found)), onclick: () => toggle(key) },
+    name,
+  );
   return h(".artifact", opener, found && (found.data ? verbatim(found.data.text, sha256) : waiting(found)));
 }

@@ -10,8 +10,9 @@ const drafts = new Map(); // by run, then by question; null declines
 export function questionsCard(run) {
   const path = `runs/${run.run_id}/questions`;
   const found = use(`${path}?${query({ page: place().questions })}`, { slot: path });
-  if (!drafts.has(run.run_id)) drafts.set(run.run_id, new Map());
-  const draft = drafts.get(run.run_id);
+  const owner = `${run.run_id} ${run.status}`; // a live question's draft must not go out with the handoffs that follow
+  if (!drafts.has(owner)) drafts.set(owner, new Map());
+  const draft = drafts.get(owner);
   const isLive = run.status === "running";
   const page = found.data;
   if (!page) return card("Questions", null, waiting(found));
@@ -20,7 +21,9 @@ export function questionsCard(run) {
   const answers = [...draft].filter(([, text]) => text === null || text.trim());
 
   const submit = async () => {
-    const { run_id } = await (await send(`runs/${run.run_id}/answers`, { answers: Object.fromEntries(answers) })).json();
+    const { run_id } = await (
+      await send(`runs/${run.run_id}/answers`, { answers: Object.fromEntries(answers) })
+    ).json();
     draft.clear();
     if (run_id !== run.run_id) location.hash = link({ run: run_id });
   };
@@ -28,12 +31,24 @@ export function questionsCard(run) {
   const element = card(
     "Questions",
     `${plural(page.total, "question")} for you`,
-    h("div", page.rows.map((question) => questionForm(run, question, draft))),
+    h(
+      "div",
+      page.rows.map((question) => questionForm(run, question, draft)),
+    ),
     pager(page, "questions"),
     h(
       "footer",
-      h("button.primary", { disabled: !answers.length || busy.has("answer"), onclick: () => act("answer", submit) }, label),
-      h("small", isLive ? "An agent is waiting, and its timeout runs meanwhile." : "The run goes on in the background. What you leave open is asked again."),
+      h(
+        "button.primary",
+        { disabled: !answers.length || busy.has("answer"), onclick: () => act("answer", submit) },
+        label,
+      ),
+      h(
+        "small",
+        isLive
+          ? "An agent is waiting, and its timeout runs meanwhile."
+          : "The run goes on in the background. What you leave open is asked again.",
+      ),
     ),
   );
   element.classList.add("asking");
@@ -51,7 +66,8 @@ function questionForm(run, { id, name, prompt, options, artifacts }, draft) {
     draft.set(id, event.target.value);
     redraw();
   };
-  const choice = (selector, shown, text) => h(selector, { "aria-pressed": String(given === text), onclick: () => choose(text) }, shown);
+  const choice = (selector, shown, text) =>
+    h(selector, { "aria-pressed": String(given === text), onclick: () => choose(text) }, shown);
   return h(
     ".question",
     { role: "group", "aria-label": name, "data-key": id },
@@ -60,7 +76,15 @@ function questionForm(run, { id, name, prompt, options, artifacts }, draft) {
     artifacts.map((one) => artifact(run.run_id, one, id)),
     h(
       ".choices",
-      options.length ? options.map((option) => choice("button", option, option)) : h("textarea", { "aria-label": "Your answer", placeholder: "Your answer", rows: 2, value: given ?? "", oninput }),
+      options.length
+        ? options.map((option) => choice("button", option, option))
+        : h("textarea", {
+            "aria-label": "Your answer",
+            placeholder: "Your answer",
+            rows: 2,
+            value: given ?? "",
+            oninput,
+          }),
       choice("button.quiet", "Decline", null),
     ),
   );

@@ -30,7 +30,12 @@ export function runPage(name) {
     run.questions > 0 && questionsCard(run),
     figures(view),
     timelineCard(view),
-    h(".columns", { "data-key": "columns" }, h(".column", phasesCard(view), groupsCard(view)), h(".column", failuresCard(view), reuseCard(view), slowestCard(view))),
+    h(
+      ".columns",
+      { "data-key": "columns" },
+      h(".column", phasesCard(view), groupsCard(view)),
+      h(".column", failuresCard(view), reuseCard(view), slowestCard(view)),
+    ),
     detailsCard(view),
     place().call && callDrawer(run, place().call),
     confirmingStop === run.run_id && run.status === "running" && stopDialog(run),
@@ -48,15 +53,39 @@ function heading({ run, place, parent, sample, course }) {
     sample && `a sample of ${count(sample.items)} of ${count(sample.total)} items`,
     parent && ["a saved child of ", runLink(parent)],
   ];
-  return h("div", h(".title", h("h1", run.workflow), runBadge(run)), h("ul.facts", facts.filter(Boolean).map((fact) => h("li", fact))));
+  return h(
+    "div",
+    h(".title", h("h1", run.workflow), runBadge(run)),
+    h(
+      "ul.facts",
+      facts.filter(Boolean).map((fact) => h("li", fact)),
+    ),
+  );
 }
 
 function actions({ run, has_items, parent }) {
   const exporter = (format) =>
-    h("button", { "aria-label": `Export ${format}`, disabled: busy.has("export"), onclick: () => act("export", () => download(run, format)) }, format);
+    h(
+      "button",
+      {
+        "aria-label": `Export ${format}`,
+        disabled: busy.has("export"),
+        onclick: () => act("export", () => download(run, format)),
+      },
+      format,
+    );
   const canStop = run.status === "running" && !parent;
-  const stopper = h("button.danger", { disabled: busy.has("stop"), onclick: () => askToStop(run.run_id) }, busy.has("stop") ? "Stopping…" : "Stop");
-  return h(".actions", has_items && h(".joined", h("span", busy.has("export") ? "Exporting…" : "Export"), ["csv", "xlsx", "jsonl"].map(exporter)), canStop && stopper);
+  const stopper = h(
+    "button.danger",
+    { disabled: busy.has("stop"), onclick: () => askToStop(run.run_id) },
+    busy.has("stop") ? "Stopping…" : "Stop",
+  );
+  return h(
+    ".actions",
+    has_items &&
+      h(".joined", h("span", busy.has("export") ? "Exporting…" : "Export"), ["csv", "xlsx", "jsonl"].map(exporter)),
+    canStop && stopper,
+  );
 }
 
 async function download(run, format) {
@@ -75,14 +104,19 @@ function stopDialog(run) {
   const stop = async () => {
     askToStop(null);
     const { after } = await (await send(`runs/${run.run_id}/stop`, {})).json();
-    if (after === "running") throw new Error("The run was asked to stop, but its orchestrator doesn't answer. Is it suspended?");
+    if (after === "running")
+      throw new Error("The run was asked to stop, but its orchestrator doesn't answer. Is it suspended?");
   };
   return h(
     "dialog.confirm",
     { "data-key": "stop", "aria-label": "Stop this run?", onclose: () => askToStop(null) },
     h("h2", "Stop this run?"),
     h("p", "Calls in flight are cancelled. Its answers so far are kept for a resume."),
-    h(".actions", h("button", { onclick: () => askToStop(null) }, "Keep going"), h("button.danger", { onclick: () => act("stop", stop) }, "Stop the run")),
+    h(
+      ".actions",
+      h("button", { onclick: () => askToStop(null) }, "Keep going"),
+      h("button.danger", { onclick: () => act("stop", stop) }, "Stop the run"),
+    ),
   );
 }
 
@@ -91,9 +125,13 @@ function banners({ run, course, throttled, failure }) {
   const resume = h("code", `fanfold run --resume ${run.run_id}`);
   return [
     run.resumed_by && banner("running", "resumed", "This run goes on in ", runLink(run.resumed_by), "."),
-    isLive && course.summary.latest.notice && banner("cancelled", "notice", h("span.faint", "Latest notice: "), course.summary.latest.notice),
+    isLive &&
+      course.summary.latest.notice &&
+      banner("cancelled", "notice", h("span.faint", "Latest notice: "), course.summary.latest.notice),
     throttled.map((reason) => banner("interrupted", reason, THROTTLES[reason])),
-    run.status === "interrupted" && !run.resumed_by && banner("interrupted", "gone", "Its orchestrator is gone. To go on: ", resume),
+    run.status === "interrupted" &&
+      !run.resumed_by &&
+      banner("interrupted", "gone", "Its orchestrator is gone. To go on: ", resume),
     failure && failureBanner(failure, run.status),
     !isLive && !run.resumed_by && aftermath(run),
   ];
@@ -117,9 +155,17 @@ function aftermath(run) {
       h("p", "If it did its work: ", h("code", call.answer)),
     ),
   );
-  const whole = projection && `about ${plural(projection.calls, "call")}, ${costOf(projection.usage)} and ${duration(projection.seconds)}`;
+  const whole =
+    projection &&
+    `about ${plural(projection.calls, "call")}, ${costOf(projection.usage)} and ${duration(projection.seconds)}`;
   return [
-    unconfirmed_total > 0 && banner("failed", "unconfirmed", h("strong", `${plural(unconfirmed_total, "call")} may have changed something before being cut off.`), calls),
+    unconfirmed_total > 0 &&
+      banner(
+        "failed",
+        "unconfirmed",
+        h("strong", `${plural(unconfirmed_total, "call")} may have changed something before being cut off.`),
+        calls,
+      ),
     whole && banner("running", "projection", `Judging by this sample, all the items would take ${whole}.`),
   ];
 }

@@ -27,8 +27,16 @@ export function timelineCard({ course: { timeline } }) {
     const piece = (kind, size, whole) => size > 0 && h("i", { class: kind, style: { height: percent(size, whole) } });
     return h(
       "button.span",
-      { title, tabindex: "-1", class: isChosen && "chosen", onclick: () => showCalls(isChosen ? {} : { since, until: since + width }) },
-      h("span.ended", ENDINGS.map((kind) => piece(kind, span[kind], mostEnded))),
+      {
+        title,
+        tabindex: "-1",
+        class: isChosen && "chosen",
+        onclick: () => showCalls(isChosen ? {} : { since, until: since + width }),
+      },
+      h(
+        "span.ended",
+        ENDINGS.map((kind) => piece(kind, span[kind], mostEnded)),
+      ),
       h("span.flying", piece("running", span.in_flight, mostInFlight)),
     );
   };
@@ -39,8 +47,16 @@ export function timelineCard({ course: { timeline } }) {
     legend.map(([kind, name]) => h("span.legend", h("i.dot", { class: kind }), name)),
     h(
       ".chart",
-      h(".scale", h(".ended", h("b", count(mostEnded)), `per ${duration(width)}`), h(".flying", h("b", count(mostInFlight)), "at once")),
-      h(".spans", spans.map(column), h("div", { style: { flex: columns - spans.length } })),
+      h(
+        ".scale",
+        h(".ended", h("b", count(mostEnded)), `per ${duration(width)}`),
+        h(".flying", h("b", count(mostInFlight)), "at once"),
+      ),
+      h(
+        ".spans",
+        spans.map(column),
+        h(".span", { style: { flex: columns - spans.length } }, h("span.ended"), h("span.flying")),
+      ),
       h(".ticks", Array.from({ length: TICKS + 1 }, tick)),
     ),
   );
