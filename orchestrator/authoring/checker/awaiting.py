@@ -4,9 +4,10 @@ import ast
 import sys
 from collections.abc import Iterator
 from functools import cache, partial
+from typing import NamedTuple
 
 from orchestrator.authoring.checker.findings import Finding
-from orchestrator.authoring.source.flow import Holder, last_holders
+from orchestrator.authoring.source.flow import Flow, Holder
 from orchestrator.authoring.source.program import Program
 from orchestrator.authoring.source.scopes import Function
 
@@ -17,28 +18,45 @@ _PLAIN_MODULES = sys.stdlib_module_names - {*_MAY_AWAIT, "copy", "heapq", "inspe
 
 
 def find(program: Program) -> Iterator[Finding]:
-    gives_coroutine = cache(partial(_gives_coroutine, program))
-    starters: set[ast.Call] = set()
-    for call in program.all(ast.Call):
-        method, is_map = program.method(call), program.dotted(call.func) == "map" and bool(call.args)
-        function = program.local_function(call.args[0] if is_map else call.func)
-        if method and not method.is_async and isinstance(program.parent[call], ast.Await):
-            message = f"{program.text_of(call.func)} is not async."
-            yield Finding("needless-await", program.parent[call], message, "Leave out the `await`.")
-        if not (method.is_async if method else function and gives_coroutine(function)):
-            continue
-        ends = last_holders(program, Holder(call, int(is_map)))
-        if not any(_may_be_awaited(program, end) for end in ends):
-            message = (
-                f"{program.text_of(call.args[0] if is_map else call.func)}(...) is never awaited, so it never runs."
+    for call in program.run_calls:
+        method, use = program.method(call), program.parent[call]
+        if method and not method.is_async and isinstance(use, ast.Await):
+            yield Finding(
+                "needless-await", use, f"{program.text_of(call.func)} is not async.", "Leave out the `await`."
             )
-            yield Finding("missing-await", call, message, "Put `await` before it, or give it to run.parallel.")
-        if method or function in program.calling:
-            uses = [*(program.parent[end.node] for end in ends), *_unawaited_ancestors(program, call)]
-            starters.update(use for use in uses if isinstance(use, ast.Call) and _starts_tasks(program, use))
-    for starter in starters:
-        message = f"{program.text_of(starter.func)} makes calls overlap in one branch, so a resume can't replay them."
-        yield Finding("overlapping-calls", starter, message, "Use `await run.parallel([...])` or run.pipeline.")
+    coroutines = list(_coroutines(program))
+    flow = Flow(program, [made.holder for made in coroutines])
+    awaited = flow.leading_to(end for end in flow.ends if _may_be_awaited(program, end))
+    for made in coroutines:
+        if made.holder not in awaited:
+            message = f"{program.text_of(made.by)}(...) is never awaited, so it never runs."
+            yield Finding(
+                "missing-await", made.holder.node, message, "Put `await` before it, or give it to run.parallel."
+            )
+    calls = [made.holder for made in coroutines if made.makes_calls]
+    uses = {program.parent[end.node] for end in Flow(program, calls).ends}
+    for use in uses.union(*(_unawaited_ancestors(program, call.node) for call in calls)):
+        if isinstance(use, ast.Call) and _starts_tasks(program, use):
+            message = f"{program.text_of(use.func)} makes calls overlap in one branch, so a resume can't replay them."
+            yield Finding("overlapping-calls", use, message, "Use `await run.parallel([...])` or run.pipeline.")
+
+
+class _Coroutine(NamedTuple):
+    holder: Holder
+    by: ast.expr
+    makes_calls: bool
+
+
+def _coroutines(program: Program) -> Iterator[_Coroutine]:
+    gives_coroutine = cache(partial(_gives_coroutine, program))
+    for call in program.all(ast.Call):
+        is_map = program.dotted(call.func) == "map" and bool(call.args)
+        callee = call.args[0] if is_map else call.func
+        method, function = program.method(call), program.local_function(callee)
+        if method.is_async if method else function and gives_coroutine(function):
+            makes_calls = method is not None or function in program.calling
+            if makes_calls or program.is_live(call):
+                yield _Coroutine(Holder(call, int(is_map)), callee, makes_calls)
 
 
 def _gives_coroutine(program: Program, function: Function) -> bool:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from orchestrator.authoring.checker.findings import Finding
-from orchestrator.authoring.source.flow import Holder, next_holders, stored_in
+from orchestrator.authoring.source.flow import Flow, Holder, next_holders, stands_for_variable, stored_in
 from orchestrator.authoring.source.program import Program, closure
 from orchestrator.authoring.source.run_api import GROUPS
 from orchestrator.authoring.source.scopes import Comprehension, Function, Variable
@@ -42,12 +42,15 @@ def _captured(program: Program, function: Function, loop: ast.AST) -> list[ast.N
 
 
 def _outlives(program: Program, function: Function, loop: ast.AST) -> bool:
+    def is_in_the_turn(node: ast.AST) -> bool:
+        return node is loop or stands_for_variable(program, node) or program.is_inside(node, loop)
+
     def onward(holder: Holder) -> list[Holder]:
         use = program.parent[holder.node]
         if isinstance(use, ast.Call) and _defers(program, use, holder.node, function):
             return [Holder(use)]
         following = [] if holder.node is loop else next_holders(program, holder) or []
-        return [later for later in following if later.node is loop or program.is_inside(later.node, loop)]
+        return [later for later in following if is_in_the_turn(later.node)]
 
     variable = program.variable(function)
     names: list[ast.AST] = (
@@ -71,15 +74,8 @@ def _defers(program: Program, call: ast.Call, given: ast.AST, function: Function
 
 def _is_listed(program: Program, generator: ast.GeneratorExp) -> bool:
     """A generator that is consumed one element at a time has not moved on."""
-    uses = (
-        program.parent[held.node] for held in closure([Holder(generator, 1)], lambda h: next_holders(program, h) or ())
-    )
-    return any(
-        isinstance(use, ast.Starred)
-        or program.method_name(use) in GROUPS
-        or (isinstance(use, ast.Call) and program.dotted(use.func) in ("list", "tuple"))
-        for use in uses
-    )
+    uses = (program.parent[end.node] for end in Flow(program, [Holder(generator, 1)]).ends)
+    return any(program.method_name(use) in GROUPS for use in uses)
 
 
 def _is_only_filled(program: Program, container: Variable, loop: ast.AST) -> bool:

@@ -26,7 +26,7 @@ from orchestrator.authoring.source.program import Program, shortened
 from orchestrator.authoring.source.run_api import GROUPS
 from orchestrator.authoring.source.scopes import Comprehension, Definition, Function
 
-MOST_NODES = 200_000  # helpers are drawn wherever they are called, which can multiply
+MOST_NODES = 50_000  # helpers are drawn wherever they are called, which can multiply
 
 
 class Tracer:

@@ -1,6 +1,9 @@
 """Following a value forward, through names and containers, to where it is used."""
 
 import ast
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, partial
 from typing import NamedTuple
 
 from orchestrator.authoring.source.program import Program, closure
@@ -18,17 +21,36 @@ class Holder(NamedTuple):
     depth: int = 0
 
 
-def last_holders(program: Program, start: Holder) -> list[Holder]:
-    """Each is used by its parent in a way that can't be followed."""
-    reached = closure([start], lambda holder: next_holders(program, holder) or ())
-    return [holder for holder in reached if next_holders(program, holder) is None]
+class Flow:
+    """All that the starting values pass through. They share the work, since thousands may share a variable."""
+
+    def __init__(self, program: Program, starts: Iterable[Holder]) -> None:
+        self._onward = cache(partial(next_holders, program))
+        self._sources: dict[Holder, list[Holder]] = defaultdict(list)
+        reached = closure(starts, lambda holder: self._onward(holder) or ())
+        for holder in reached:
+            for later in self._onward(holder) or ():
+                self._sources[later].append(holder)
+        # Each is used by its parent in a way that can't be followed.
+        self.ends = [holder for holder in reached if self._onward(holder) is None]
+
+    def leading_to(self, ends: Iterable[Holder]) -> set[Holder]:
+        return closure(ends, self._sources.__getitem__)
+
+
+def stands_for_variable(program: Program, node: ast.AST) -> bool:
+    """A value that is assigned goes to its variable's first binding, and from there to every reader."""
+    variable = program.variable(node)
+    return variable is not None and node is variable.stores[0]
 
 
 def next_holders(program: Program, holder: Holder) -> list[Holder] | None:
     node, depth = holder
+    if (variable := program.variable(node)) and stands_for_variable(program, node):
+        return [Holder(load, depth) for load in variable.loads]
     use, boxed = program.parent[node], min(depth + 1, _MOST_DEPTH)
     if container := stored_in(program, node):
-        return _readers(container, depth if _is_merged(use) else boxed)
+        return _into(container, depth if _is_merged(use) else boxed)
     match use:
         case ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
             return [Holder(use, boxed)]
@@ -43,11 +65,11 @@ def next_holders(program: Program, holder: Holder) -> list[Holder] | None:
         case ast.Subscript() if depth and node is use.value and isinstance(use.ctx, ast.Load):
             return [Holder(use, depth if isinstance(use.slice, ast.Slice) else depth - 1)]
         case ast.For(target=ast.Name()) | ast.comprehension(target=ast.Name()) if depth and node is use.iter:
-            return _readers(program.variable(use.target), depth - 1)
+            return _into(program.variable(use.target), depth - 1)
         case ast.Assign([ast.Name() as target]) | ast.AnnAssign(ast.Name() as target):
-            return _readers(program.variable(target), depth)
+            return _into(program.variable(target), depth)
         case ast.NamedExpr():
-            return [Holder(use, depth), *_readers(program.variable(use.target), depth)]
+            return [Holder(use, depth), *_into(program.variable(use.target), depth)]
         case ast.Attribute(attr="values") if depth:
             return [Holder(program.parent[use], depth)]
         case ast.Call():
@@ -80,9 +102,9 @@ def _through_call(program: Program, call: ast.Call, holder: Holder) -> list[Hold
     given = holder.node.value if isinstance(holder.node, ast.keyword) else holder.node
     for parameter, argument in bound_arguments(function, call) if function else ():
         if argument is given:
-            return _readers(program.variable(parameter), holder.depth)
+            return _into(program.variable(parameter), holder.depth)
     return None
 
 
-def _readers(variable: Variable | None, depth: int) -> list[Holder]:
-    return [Holder(load, depth) for load in variable.loads] if variable else []
+def _into(variable: Variable | None, depth: int) -> list[Holder]:
+    return [Holder(variable.stores[0], depth)] if variable else []

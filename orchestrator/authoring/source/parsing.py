@@ -42,7 +42,7 @@ def within_size(source: bytes) -> bytes:
 def parse(source: bytes) -> tuple[ast.Module, list[str]]:
     """The tree, and the lines that its positions refer to."""
     try:
-        text = importlib.util.decode_source(source)
+        text = importlib.util.decode_source(b"\n".join(source.splitlines()))
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
             _check_depth(tree)

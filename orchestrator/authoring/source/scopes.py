@@ -15,6 +15,7 @@ Node = TypeVar("Node", bound=ast.AST)
 ADDING_METHODS = ("append", "appendleft", "add", "insert", "extend", "update", "setdefault")
 UNKNOWN: Any = object()
 
+_MOST_ALIASES = 20
 _SHARED = (ast.expr_context, ast.operator, ast.boolop, ast.cmpop, ast.unaryop)  # one object serves every place
 
 
@@ -71,10 +72,9 @@ class Scopes:
 
     def value_of(self, node: ast.AST) -> ast.AST:
         """What a name that is bound once stands for: an expression or a definition. Else the node itself."""
-        seen = set()
-        while isinstance(node, ast.Name) and (variable := self.variable(node)) and variable not in seen:
-            seen.add(variable)
-            store = variable.stores[0] if len(variable.stores) == 1 else None
+        for _ in range(_MOST_ALIASES):
+            variable = self.variable(node) if isinstance(node, ast.Name) else None
+            store = variable.stores[0] if variable and len(variable.stores) == 1 else None
             if isinstance(store, Definition | ast.ClassDef):
                 return store
             if store is None or (value := self.assigned(store)) is None:

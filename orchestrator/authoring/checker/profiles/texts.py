@@ -4,6 +4,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable
 
+from orchestrator.authoring.source.parsing import too_deep
 from orchestrator.authoring.source.program import Program
 from orchestrator.authoring.source.run_api import GROUPS
 from orchestrator.authoring.source.scopes import (
@@ -23,6 +24,7 @@ TEXT: Paths = frozenset({()})
 
 _MOST_STEPS = 4
 _MOST_PATHS = 64
+_MOST_PASSES = 50  # each carries a value past one more assignment that is written before it
 _PLAIN_METHODS = ("now", "random", "phase", "log", "publish_artifact", "worktree", "workspace_dir")
 
 
@@ -59,11 +61,13 @@ class Texts:
         for function in program.workflows:
             for parameter in positional_parameters(function)[1:]:
                 self._bind(parameter, self._of_type(parameter.annotation))
-        before = None
-        while before != self._held:
+        for _ in range(_MOST_PASSES):
             before, self._known = dict(self._held), {}
             for node in program.parent:
                 self._assign(node)
+            if before == self._held:
+                return
+        raise too_deep()
 
     def of(self, node: ast.AST | None) -> Paths:
         if node is None:
