@@ -1,0 +1,1 @@
+"""A review of a finished change, by seven saved children."""
