@@ -28,6 +28,10 @@ def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
 
 
+def open_call(page, name):
+    page.get_by_role("tabpanel").get_by_role("link", name=name, exact=True).click()
+
+
 def assert_no_markup_came_alive(page):
     assert page.locator("main img, main script, main b:text('bold')").count() == 0
 
@@ -68,7 +72,7 @@ def test_watching_a_run_on_a_cluster_in_the_dashboard_and_in_flower(fanfold, ser
 
     press(region(page, "Failures"), "provider-rejected")
     expect(page.locator("#details tbody tr")).to_have_count(1)
-    page.get_by_role("link", name="work:bad", exact=True).click()
+    open_call(page, "work:bad")
     expect(region(page, "Failure")).to_contain_text(f"No: {MARKUP}")
     expect(region(page, "Prompt")).to_contain_text("bad")
     assert_no_markup_came_alive(page)
@@ -78,7 +82,7 @@ def test_watching_a_run_on_a_cluster_in_the_dashboard_and_in_flower(fanfold, ser
     expect(page.locator("#details tbody tr")).to_have_count(10)
     page.get_by_label("Search calls").fill("WORK:<B>")
     expect(page.locator("#details tbody tr")).to_have_count(1)
-    page.get_by_role("link", name="work:<b>bold</b>").click()
+    open_call(page, "work:<b>bold</b>")
     expect(region(page, "Answer").locator("pre")).to_have_text(f"{MARKUP}\\u202e")
     assert_no_markup_came_alive(page)
     press(page, "Close")
@@ -153,7 +157,7 @@ def test_answering_a_live_question_and_then_handoffs_whose_run_outlives_the_dash
     press(page, "Send 2 answers")
     expect(region(page, "Reuse")).to_contain_text("1 reused1 made anew")
     press(page, "1 reused")
-    page.get_by_role("link", name="plan", exact=True).click()
+    open_call(page, "plan")
     expect(region(page, "Answer")).to_contain_text("Answer: teal")
     assert dashboard.ask(f"/api/runs/{waiting}/answers", {"answers": {question: "No"}}).status == 409
 
