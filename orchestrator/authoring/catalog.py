@@ -87,7 +87,7 @@ def shelves(project: Project) -> list[Shelf]:
 
 def find(project: Project, target: str, relative_to: Path) -> Path:
     if is_path(target):
-        path = relative_to / Path(target).expanduser()
+        path = relative_to / os.path.expanduser(target)  # noqa: PTH111, since Path's raises for an unknown user
         if not os.path.isfile(path):  # noqa: PTH113, since Path.is_file raises for a name that is too long
             raise Refused("unknown-target", f"There is no workflow file at {path}. Check the path.")
         return path.resolve()

@@ -9,8 +9,9 @@ import click
 
 from evidence.errors import Refused
 from evidence.project import Project
+from orchestrator.authoring.catalog import hyphenated, names
 from orchestrator.cli.completion import SOURCE
-from orchestrator.cli.terminal import emit_json, json_option, one_line, project_option, show, show_result
+from orchestrator.cli.terminal import emit_json, json_option, one_line, project_option, show, show_result, tell
 from orchestrator.engine.verdicts import Profile
 
 if TYPE_CHECKING:
@@ -102,7 +103,10 @@ def new(name: str, pattern: str | None, project: Project) -> None:
     """Copy a pattern into the project's .fanfold/workflows. It never overwrites."""
     from orchestrator.authoring.copying import copy_pattern
 
+    before = set(map(hyphenated, names(project)))
     show("\n".join(f"Created {project.relative(path)}" for path in copy_pattern(project, name, pattern)))
+    if hidden := sorted(before.difference(map(hyphenated, names(project)))):
+        tell(f"The project now owns this whole namespace, which hides: {', '.join(hidden)}.")
 
 
 @click.command("check")

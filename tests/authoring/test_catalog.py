@@ -186,6 +186,7 @@ def test_reading_a_workflow_leaves_no_mark_and_its_text_stays_text(fanfold):
 
 def test_the_commands_exit_codes(fanfold):
     assert fanfold("new", "mine", "--from", "reflection").out == "Created .fanfold/workflows/mine.py\n"
+    assert "hides: task/draft, task/plan, task/plan-light" in fanfold("new", "task/mine").err
     fanfold.workflow('run.agent("a", label="a")')
     assert fanfold("check", "flow.py", code=1).out.startswith("flow.py:6:5: error [missing-await] run.agent(...)")
     for words, remedy in (

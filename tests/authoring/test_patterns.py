@@ -242,6 +242,11 @@ def writing(name, text, answer):
     return write
 
 
+def test_stage_loop_needs_a_repository(go):
+    trial = go("stage-loop", {})
+    assert (ending(trial), "needs a git repository" in trial.error) == ("blocked", True)
+
+
 class TestStageLoop:
     @pytest.fixture(autouse=True)
     def _repository(self, tmp_path):

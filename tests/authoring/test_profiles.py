@@ -104,10 +104,10 @@ ACCEPTED = [
     """,
     """
     work, history = "", []
-    for turn in range(1, LIMIT + 1):
+    for round in range(1, LIMIT + 1):
         work = await run.agent("Mend:" + work, label="work")
         review = await run.try_agent(work, label="review", output=Review)
-        history.append((turn, work))
+        history.append((round, work))
         if review.ok and review.value.verdict == "good" and len(review.value.findings) == 0:
             return work
     return {"ok": False, "work": [text for turn, text in history if turn > 1]}

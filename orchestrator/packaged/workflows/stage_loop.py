@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from orchestrator import Run, workflow
+from orchestrator import FanfoldError, Run, workflow
 
 ROUNDS = 3
 
@@ -18,7 +18,10 @@ class Gate(BaseModel):
 async def stage_loop(run: Run, stage: str) -> dict[str, object]:
     if not stage.strip():
         return {"ok": False, "status": "blocked", "reason": "There is no stage. Describe it after `--`."}
-    tree = await run.worktree("stage")
+    try:
+        tree = await run.worktree("stage")
+    except FanfoldError as no_repository:
+        return {"ok": False, "status": "blocked", "reason": str(no_repository)}
     asked, findings = f"<stage>\n{stage}\n</stage>", "None yet."
     progress: dict[str, object] = {}
     for _ in range(ROUNDS):

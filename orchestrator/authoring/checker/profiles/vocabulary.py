@@ -11,6 +11,7 @@ from orchestrator.authoring.source.run_api import CALLS, run_members
 from orchestrator.authoring.source.scopes import ADDING_METHODS, Definition, keyword, positional_parameters
 
 _CHANGING_METHODS = (*ADDING_METHODS, "pop", "reverse", "sort")
+_FINE_AS_VARIABLES = frozenset({"round"})
 
 
 def find(program: Program, allowed: Allowances) -> Iterator[Finding]:
@@ -78,7 +79,7 @@ def _rebindings(program: Program, allowed: Allowances) -> Iterator[Finding]:
     for variable in program.variables.values():
         if isinstance(variable.scope, ast.ClassDef):
             continue
-        if variable.name in allowed.builtins or fixed.get(variable.name, variable) is not variable:
+        if variable.name in allowed.builtins - _FINE_AS_VARIABLES or fixed.get(variable.name, variable) is not variable:
             again = variable.stores
         elif variable.name in fixed or any(isinstance(store, Definition) for store in variable.stores):
             again = variable.stores[1:]
