@@ -56,9 +56,11 @@ class Sender:
                 queue = keys.queue(self._project_id, name, lane, for_processes=needs_process)
                 messages[queue].append(self._message(reference, label, queue))
             self._queues.update(messages)
-            self._offer(self._tickets, [reference.execution for reference, _ in executions])
-            for queue, its_messages in messages.items():
-                self._client.lpush(queue, *its_messages)
+            with self._client.pipeline(transaction=False) as trip:
+                trip.eval(keys.OFFER, 1, *self._tickets, *(reference.execution for reference, _ in executions))
+                for queue, its_messages in messages.items():
+                    trip.lpush(queue, *its_messages)
+                trip.execute()
 
     def _message(self, reference: Reference, label: str, queue: str) -> bytes:
         """In kombu's envelope. Its Producer would cost a quarter of the run's CPU, and a Redis command for each."""

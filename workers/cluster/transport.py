@@ -56,7 +56,8 @@ class Channel(redis.Channel):
     def _brpop_read(self, **options: Any) -> bool:
         """After the message that woke us, takes as many as there are free slots, in one round trip."""
         super()._brpop_read(**options)
-        if self.qos.prefetch_count and not self._closing and self._queue_cycle.items:
+        # An idle worker's first task is often alone, as in a chain, and shouldn't wait for a look that finds nothing.
+        if self.qos.prefetch_count and not self._closing and self._queue_cycle.items and running.total() > 1:
             queue = self._queue_cycle.items[-1]  # the one just read has gone to the back
             if room := min(self.qos.can_consume_max_estimate(), _BULK):
                 for message in self.client.rpop(queue, room) or ():
