@@ -23,6 +23,7 @@ class Checkpoint(Struct):
     run_id: str  # the child's
     lineage: str
     value: Any
+    invoked: list[tuple[str, str, str]]  # its own children, and theirs: target, folder and digest
     format: int = FORMAT
 
 

@@ -50,7 +50,7 @@ def live_questions(run: RunFolder) -> list[Question]:
     asked = (path.name.partition(".")[0] for path in (run.runtime / "questions").glob("*.question.json"))
     pending = (name for name in asked if not exists_now(_live_path(run, name, "answer")))
     questions = (read_document(_live_path(run, name, "question"), Question) for name in pending)
-    return sorted(questions, key=lambda question: int(question.id.removeprefix("live-")))
+    return sorted(questions, key=lambda question: int(question.id.split("-")[1]))
 
 
 def answer_live(run: RunFolder, question: str, answer: Answer) -> bool:

@@ -11,7 +11,7 @@ from evidence.board import Board
 from evidence.errors import FanfoldError
 from evidence.estimates import most_tokens
 from evidence.executions import Execution
-from evidence.records import NO_RETRIES, AgentWork, Call, CallOutcome, Model, Turn, Usage
+from evidence.records import AgentWork, Call, CallOutcome, Model, Turn, Usage
 from orchestrator.engine.branch import digest
 from orchestrator.engine.budget import Budget, Charge
 from orchestrator.engine.errors import Halt, Halted
@@ -47,12 +47,9 @@ class Admission:
         station = self._station(spec.work.model)
         if station.health.seems_hopeless:
             await self._stop_if_hopeless(station)
-        if self.is_shut or (self.budget and not self.budget.has_room_for(1)):
-            raise Halted
-        flight = self._flights[execution] = Flight(execution, call, spec, station)
+        self._halt_unless_room()
+        flight = self._flights[execution] = Flight(execution, call, spec, station, first_failed=spec.first_failed)
         station.flights += 1
-        if self.budget:
-            self.budget.agents += 1
         if self._reserving and station.pacer.free:
             flight.allowance = _most_input(spec)
             if not await self._reserve(flight, flight.allowance):
@@ -60,11 +57,19 @@ class Admission:
         if station.pacer.free:
             station.go_unasked(flight)
         else:
+            if self.budget:  # those ahead of it in the backlog may be waiting for this very reservation
+                self.budget.settle(execution, Charge(), final=False)
             flight.allowance = -1
             flight.in_backlog = await station.pacer.enter_backlog()
-        if self.is_shut or (self.budget and not self.budget.has_room_for(0)):
-            raise Halted
+        self._halt_unless_room()
+        if self.budget:
+            self.budget.agents += 1
+            flight.counted = True
         return flight.allowance
+
+    def _halt_unless_room(self) -> None:
+        if self.is_shut or (self.budget and not self.budget.has_room_for(1)):
+            raise Halted
 
     def turn(self, execution: str, turn: Turn, reply: Callable[[bool, str], None]) -> None:
         flight = self._flights.get(execution)
@@ -78,19 +83,18 @@ class Admission:
 
     def land(self, execution: str, call: Call, outcome: CallOutcome | None, *, started: bool) -> None:
         """With no outcome, it was given up: it may still report, if it had `started`."""
-        if self.budget and call.model:
-            spent = (
-                self.budget.charge(call, outcome.usage, outcome.assumed) if outcome else None if started else Charge()
-            )
-            self.budget.settle(execution, spent, final=spent is not None)
         flight = self._flights.pop(execution, None)
-        if self.budget and call.model and not started and (flight or not execution.startswith(self._run_id)):
-            self.budget.agents -= 1
+        if flight and flight.waiting:
+            flight.waiting.cancel()  # first, or settling could grant it a reservation that nobody would settle
+        if self.budget and call.model:
+            lost = None if started else Charge()
+            spent = self.budget.charge(call, outcome.usage, outcome.assumed) if outcome else lost
+            self.budget.settle(execution, spent, final=spent is not None)
+            was_counted = flight.counted if flight else not execution.startswith(self._run_id)
+            self.budget.agents -= was_counted and (not started or bool(flight and flight.spec.aside))
         if flight is None:
             return
         station = flight.station
-        if flight.waiting:
-            flight.waiting.cancel()
         station.leave_backlog(flight)
         station.request_ended(
             flight, outcome.usage if outcome else None, answered=bool(outcome and outcome.cause in _ANSWERED)
@@ -126,8 +130,8 @@ class Admission:
         station = flight.station
         if turn.trouble is None:
             station.request_ended(flight, turn.usage, answered=turn.usage != Usage())
-        elif not await station.outwait(flight, turn.trouble, turn.usage):
-            return NO_RETRIES
+        elif refusal := await station.outwait(flight, turn.trouble, turn.usage):
+            return refusal
         # The pace comes last, so that a request goes the moment that it has its turn.
         if self.is_shut or (self._reserving and not await self._reserve(flight, turn.input_tokens)):
             return _ENDING
@@ -158,7 +162,7 @@ class Admission:
         if identity not in self._stations:
             board = Board(self._boards / f"{digest(msgspec.json.encode(identity))}.json", Pace)
             pacer = Pacer(board, self._run_id, model.limits, partial(self._note_outage, model.name), self.on_fault)
-            self._stations[identity] = Station(pacer, lambda: self.others_wait())
+            self._stations[identity] = Station(pacer, lambda: self.others_wait(), self.say)
         return self._stations[identity]
 
     def _note_outage(self, model: str, reason: str | None) -> None:

@@ -82,15 +82,16 @@ class Budget:
 
     def has_room_for(self, agents: int) -> bool:
         """For calls that haven't begun. A refusal ends the run."""
-        caps = self._caps
-        reached = {
-            "max_agents": caps.max_agents is not None and self.agents + agents > caps.max_agents,
-            "soft_max_cost": caps.soft_max_cost is not None and self.spent.cost >= caps.soft_max_cost,
-            "soft_max_tokens": caps.soft_max_tokens is not None and self.spent.tokens >= caps.soft_max_tokens,
-        }
-        if name := next((name for name, is_reached in reached.items() if is_reached), None):
+        too_many = self._caps.max_agents is not None and self.agents + agents > self._caps.max_agents
+        if name := self.soft_cap_reached() or ("max_agents" if too_many else None):
             self._on_reached(name)
         return name is None
+
+    def soft_cap_reached(self) -> str | None:
+        caps = self._caps
+        if caps.soft_max_cost is not None and self.spent.cost >= caps.soft_max_cost:
+            return "soft_max_cost"
+        return "soft_max_tokens" if caps.soft_max_tokens and self.spent.tokens >= caps.soft_max_tokens else None
 
     async def reserve(self, execution: str, most: Charge, *, first: bool = False) -> bool:
         """Waits while requests in flight may yet leave room. False if the run is ending."""

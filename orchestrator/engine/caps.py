@@ -23,7 +23,7 @@ def halt_at(cap: str, caps: Caps, run_id: str) -> Halt:
     value = getattr(caps, cap)
     message = f"The run reached its cap of {flag_of(cap)} {value:.10g}. {_REACHED.get(cap, '')}".strip()
     advice = f"To go on with a higher cap, reusing every answer: fanfold run --resume {run_id} {flag_of(cap)} "
-    return Halt("failed", "budget", "budget", message, f"{advice}{2 * value:.10g}")
+    return Halt("failed", "budget", "budget", message, f"{advice}{2 * value:.10g}", spares_admitted=cap == "max_agents")
 
 
 def watch_failures(session: Session, caps: Caps, run_id: str) -> None:

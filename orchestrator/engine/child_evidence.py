@@ -52,6 +52,8 @@ class ChildEvidence:
         failure = None
         if isinstance(error, Halted | asyncio.CancelledError):
             status = "awaiting_operator" if branch.parked else "cancelled"
+        elif error is None and (session.halt or session.held or branch.blocked_by):
+            status = "cancelled"  # it may have caught what cut it short, so its value is no checkpoint
         elif error:
             cause, message = getattr(error, "cause", None) or "workflow-error", session.redactor.text(describe(error))
             advice = f"Resume the run that it belongs to: fanfold run --resume {run.first.id}"
@@ -86,7 +88,7 @@ class ChildEvidence:
         write_result_copy(run, result)
         write_document(run.result_path, result)
         if result.status == "completed":
-            checkpoint = children.Checkpoint(run.id, session.lineage, result.result)
+            checkpoint = children.Checkpoint(run.id, session.lineage, result.result, sorted(self._scope.invoked))
             children.write_checkpoint(session.project, session.workspace, self._checkpoint, checkpoint)
 
     def _note(self, event: JournalRecord) -> None:

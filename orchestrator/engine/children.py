@@ -1,6 +1,7 @@
 """Saved children: another workflow as a branch of this run, with a folder and a checkpoint of its own."""
 
 import asyncio
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -40,6 +41,8 @@ async def invoke(
         raise WorkflowError(f"The saved child {key!r}: {error}") from None
     scope = Scope(loaded, Items(listed), None, outer, f"{outer.identity}/w{digest(key.encode())}")
     _check_place(session, scope, key)
+    if not callable(target):
+        outer.invoked.add((os.fspath(target), session.project.relative(outer.loaded.folder), loaded.digest))
     parent = session.occupy_branch()
     # It is known by its key alone, so that moving the call to another branch moves none of its own.
     branch = parent.fork("", shown_key(key))
@@ -48,6 +51,7 @@ async def invoke(
     try:
         if skipped := await _skip(session, covered):
             branch.fold(skipped.run_id)
+            scope.invoked.update(skipped.invoked)
             session.say("log", f"The saved child {key} is skipped: run {skipped.run_id} did it here.", parent.keys)
             return skipped.value
         evidence = ChildEvidence(session, scope, key, text, _in_workspace(session, covered))
@@ -59,6 +63,7 @@ async def invoke(
     finally:
         parent.join(branch, history_at_fork)
         parent.busy = False
+        outer.invoked |= scope.invoked
 
 
 def _check_place(session: Session, scope: Scope, key: str) -> None:
@@ -87,10 +92,18 @@ async def _skip(session: Session, covered: str) -> children.Checkpoint | None:
 
     async def look_up() -> Any:
         found = children.read_checkpoint(session.project, session.workspace, _in_workspace(session, covered))
-        return msgspec.to_builtins(found) if found and found.lineage != session.lineage else None
+        stands = found and found.lineage != session.lineage and all(_is_unchanged(session, *c) for c in found.invoked)
+        return msgspec.to_builtins(found) if stands else None
 
     found = await session.draw_slowly(f"child {covered}", look_up)
     return msgspec.convert(found, children.Checkpoint) if found else None
+
+
+def _is_unchanged(session: Session, target: str, folder: str, source_digest: str) -> bool:
+    try:
+        return session.library.load(target, session.root / folder).digest == source_digest
+    except Refused:
+        return False
 
 
 async def _run(session: Session, scope: Scope, branch: Branch, evidence: ChildEvidence, arguments: list[Any]) -> Any:

@@ -86,8 +86,8 @@ class Conductor:
         inquiries = self.supervisor.inquiries
         inquiries.say, inquiries.on_fault = partial(session.say, "log"), self.fail
         admission.say, admission.halt, admission.on_fault = partial(session.say, "notice"), session.drain, self.fail
-        admission.others_wait = lambda: bool(gate.waiting or session.tally.unstarted_branches)
-        session.on_halt = admission.shut
+        admission.others_wait = lambda: gate.waiting > 0
+        session.on_halt = self._start_nothing
         caps.watch_failures(session, brief.caps, run.id)
         self._unserved: str | None = None
         self.roster = Roster(project, run.id, lambda text: self.session.say("notice", text))
@@ -107,6 +107,11 @@ class Conductor:
     def trouble(self) -> str | None:
         """What the run is waiting for, other than answers."""
         return self.roster.trouble or self._unserved or next(iter(list(self.admission.outages.values())), None)
+
+    def _start_nothing(self, halt: Halt) -> None:
+        if not halt.spares_admitted:
+            self.admission.shut()
+            self.supervisor.recall_unstarted()
 
     def _reach(self, cap: str) -> None:
         self.session.drain(caps.halt_at(cap, self._brief.caps, self._run.id))

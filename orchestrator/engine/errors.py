@@ -61,6 +61,7 @@ class Halt:
     cause: str
     message: str
     next: str | None = None  # what to do, if it isn't simply to resume
+    spares_admitted: bool = False  # calls that have been sent go on to their ends, even if they are still queued
 
 
 class Halted(BaseException):

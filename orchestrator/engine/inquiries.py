@@ -29,7 +29,14 @@ class Inquiries:
 
     def ask(self, execution: str, call: Call, inquiry: Inquiry, reply: Callable[[bool, str], None]) -> None:
         asked = [
-            Question(f"live-{next(self._numbers)}", call.name, query.question, query.options, [], time.time())
+            Question(
+                f"live-{next(self._numbers)}-{self._run.id[-4:]}",
+                call.name,
+                query.question,
+                query.options,
+                [],
+                time.time(),
+            )
             for query in inquiry.queries
         ]
         self._waits[execution] = asyncio.create_task(self._wait(call, asked, reply))

@@ -64,7 +64,11 @@ class LiveStage:
                 if isinstance(ending, Settled):
                     if ending.outcome.cause != "cancelled" or self._supervisor.admission.is_shut:
                         return ending
-                    spec.continues = ending.outcome.conversation  # its worker took this run for gone, or stopping
+                    spec.continues = ending.outcome.conversation  # it was suspended, though this run goes on
+                    if spec.aside:
+                        aside, spec.aside, held, slots = spec.aside, None, slots, 0
+                        gate.release(held)
+                        await aside()
                 elif ending.worker_lost:
                     losses.append(ending.execution)
         finally:

@@ -45,6 +45,7 @@ class Pacer:
         self._backlog = 0
         self._room = _BACKLOG
         self._outside: deque[asyncio.Future[bool]] = deque()
+        self._aside: deque[asyncio.Future[bool]] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._due = 0.0
         self._shut = False
@@ -83,6 +84,12 @@ class Pacer:
                 self.release()
             raise
 
+    async def stand_aside(self) -> None:
+        """Until the outage is over, or no other call is left to probe with."""
+        if self.outage and not self._shut:
+            self._aside.append(self._loop.create_future())
+            await self._aside[-1]
+
     def release(self) -> None:
         self.in_flight -= 1
         if self.limits.concurrency:
@@ -95,7 +102,7 @@ class Pacer:
 
     def shut(self) -> None:
         self._shut = True
-        for waiter in (*self._outside, *(turn for _, turn in (*self._begun, *self._new))):
+        for waiter in (*self._outside, *self._aside, *(turn for _, turn in (*self._begun, *self._new))):
             if not waiter.done():
                 waiter.set_result(False)
 
@@ -155,6 +162,10 @@ class Pacer:
         rate = (pace.learned and pace.learned.rate) or (self.limits.requests_per_minute or 0) / 60
         self._room = _BACKLOG + int(rate / 4)
         self._let_in()
+        needs_probe = now >= pace.hold_until and not (share.waiting or self._backlog or self.in_flight)
+        for _ in range(min(len(self._aside), needs_probe) if pace.outage else len(self._aside)):
+            if not (aside := self._aside.popleft()).done():
+                aside.set_result(True)
         if pace.outage != self.outage:
             self.outage = pace.outage
             self._on_outage(pace.outage)

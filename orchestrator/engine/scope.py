@@ -19,6 +19,8 @@ class Scope:
     parent: "Scope | None" = None
     identity: str = ""  # of its first branch
     journal: Callable[[JournalRecord], None] | None = None  # a child's own
+    # Every saved child below it: its target, the folder that it was named from, and its source's digest.
+    invoked: set[tuple[str, str, str]] = field(default_factory=set)
     child_keys: set[str] = field(default_factory=set)
     artifacts: list[Artifact] = field(default_factory=list)
     primary: Artifact | None = None

@@ -78,7 +78,7 @@ class Session:
         self.tally = Tally()
         self.halt: Halt | None = None
         self.held: Counter[tuple[str, str]] = Counter()  # by label and reason
-        self.on_halt: Callable[[], None] = lambda: None
+        self.on_halt: Callable[[Halt], None] = lambda _: None
         self.on_failed_call: Callable[[], None] = lambda: None
         self.on_abort: Callable[[], None] = lambda: None
         self.on_say: Callable[[Said], None] = lambda _: None
@@ -98,13 +98,13 @@ class Session:
     def drain(self, halt: Halt) -> None:
         """No call starts from now on. Those in flight finish."""
         self.halt = self.halt or halt
-        self.on_halt()
+        self.on_halt(halt)
 
     def abort(self, halt: Halt) -> None:
         """Cuts the workflow off."""
         self.halt = halt if self.halt is None or halt.status == "cancelled" else self.halt
         self.on_abort()
-        self.on_halt()
+        self.on_halt(halt)
 
     def say(self, source: Literal["phase", "log", "notice", "error"], text: str, keys: tuple[str, ...] = ()) -> None:
         event = Said(time.time(), source, self.redactor.text(text), keys)

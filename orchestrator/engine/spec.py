@@ -31,6 +31,9 @@ class CallSpec:
     # What the lineage knows of it.
     continues: Conversation | None = None
     failed_before: bool = False
+    # From an execution that made way for others during an outage.
+    first_failed: int = 0
+    aside: Callable[[], Awaitable[None]] | None = None  # waits until it is to try again
 
 
 @dataclass(frozen=True)

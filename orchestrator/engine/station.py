@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from evidence.records import Call, Trouble, Usage
+from evidence.records import NO_RETRIES, Call, Trouble, Usage
 from orchestrator.engine.health import Health
 from orchestrator.engine.pacer import Pacer
 from orchestrator.engine.spec import CallSpec
@@ -33,6 +33,9 @@ class Flight:
     estimate: int = 0  # the tokens that its request in flight was paced for
     tokens: int = 0  # reported so far
     begun: bool = False
+    counted: bool = False  # as an agent, against the cap
+    has_had_answer: bool = False
+    is_probe: bool = False  # its latest request went during an outage
     first_failed: int = 0  # since its last answered request
     refusals: int = 0
     retries: int = 0
@@ -40,12 +43,14 @@ class Flight:
 
 
 class Station:
-    def __init__(self, pacer: Pacer, others_wait: Callable[[], bool]) -> None:
+    def __init__(self, pacer: Pacer, others_wait: Callable[[], bool], say: Callable[[str], None]) -> None:
         self.pacer = pacer
         self.health = Health()
         self.flights = 0
         self.landed = asyncio.Event()
         self._others_wait = others_wait
+        self._say = say
+        self._told_of_refusals = False
         self._usual_output = 256.0
 
     def go_unasked(self, flight: Flight) -> None:
@@ -67,6 +72,7 @@ class Station:
 
     def _went(self, flight: Flight) -> None:
         flight.request, flight.sent_at, flight.begun = self.health.next_request(), time.time(), True
+        flight.is_probe = self.pacer.outage is not None
 
     def request_ended(self, flight: Flight, usage: Usage | None, *, answered: bool) -> None:
         """`usage` is the execution's, so far."""
@@ -77,6 +83,7 @@ class Station:
         if answered:
             self.health.answered(flight.request, time.time())
             flight.first_failed = flight.refusals = flight.retries = 0
+            flight.has_had_answer = True
             if pacer.outage:
                 pacer.change(lambda pace, _: pace.answered(sent_at))
         if usage and pacer.limits.tokens_per_minute:
@@ -87,8 +94,8 @@ class Station:
                 pacer.change(lambda pace, now: pace.use_tokens(pacer.limits, excess, now))
         flight.request = 0
 
-    async def outwait(self, flight: Flight, trouble: Trouble, usage: Usage) -> bool:
-        """After a failed request. False if the call has no retry left."""
+    async def outwait(self, flight: Flight, trouble: Trouble, usage: Usage) -> str | None:
+        """After a failed request. Returns the refusal, if the execution is not to try again."""
         failed = flight.request
         flight.first_failed = flight.first_failed or failed
         lately_sent = 0 if not self.pacer.free else self.pacer.in_flight + self.health.answered_lately(time.time())
@@ -97,6 +104,9 @@ class Station:
         if trouble.kind == "rate-limit":
             self.pacer.change(lambda pace, now: pace.refused(trouble.retry_after, lately_sent, now))
             flight.refusals += 1
+            if flight.refusals > _FREE_REFUSALS and not self._told_of_refusals:
+                self._told_of_refusals = True
+                self._say(f"{flight.call.name} keeps meeting a rate limit, and waits for it. {trouble.message}")
             singled_out = flight.refusals > _FREE_REFUSALS and self.health.was_answered_after(flight.first_failed)
             # A program has had retries of its own, and doesn't say how long to wait.
             counts = singled_out or flight.spec.work.needs_process
@@ -108,7 +118,9 @@ class Station:
             others_wait=self._others_wait(),
         ):
             self.pacer.change(lambda pace, now: pace.pause(trouble.message, trouble.retry_after, now))
-            return True
+            return self._stand_aside(flight, trouble)
+        elif trouble.kind == "error" and self.pacer.outage and not self._others_wait():
+            self.pacer.change(lambda pace, now: pace.answered(now))  # no call is left that could tell us otherwise
         may_retry = not counts or flight.retries < (flight.spec.limits.retries or 0)
         tries = min(flight.retries + max(flight.refusals - 1, 0), 10) if may_retry else 0
         backoff = min(_FIRST_WAIT_SECONDS * 2**tries * random.uniform(0.5, 1.0), _LONGEST_WAIT_SECONDS)
@@ -117,6 +129,14 @@ class Station:
         await asyncio.sleep(backoff if asked is None else asked if not counts else max(asked, backoff))
         # Only now is it known whether this error was the first sign of an outage.
         if not counts or was_paused or self.pacer.outage:
-            return True
+            return None
         flight.retries += 1
-        return may_retry
+        return None if may_retry else NO_RETRIES
+
+    def _stand_aside(self, flight: Flight, trouble: Trouble) -> str | None:
+        """A failed probe gives its slot to a call that hasn't been tried, in case the fault is in the prompts."""
+        is_free_to_go = not (flight.has_had_answer or flight.spec.work.needs_process)
+        if flight.is_probe and trouble.kind in ("error", "unavailable") and is_free_to_go and self._others_wait():
+            flight.spec.first_failed, flight.spec.aside = flight.first_failed, self.pacer.stand_aside
+            return "it makes way for another call while its model is paused"
+        return None

@@ -55,7 +55,7 @@ class Supervisor:
     ) -> None:
         self.run = run
         self.executions: dict[str, Execution] = {}  # not closed; this run's, and those that it inherited
-        self.unwanted: set[str] = set()  # open executions whose branch was cancelled
+        self.unwanted: set[str] = set()  # open executions whose branch was cancelled, or that were recalled
         self.inherited = Inherited(gate)
         self.admission = admission
         self.continuations = Continuations()
@@ -150,6 +150,10 @@ class Supervisor:
     def stop_sending(self) -> None:
         self._to_send.clear()
 
+    def recall_unstarted(self) -> None:
+        """The sweep withdraws them. One that starts first gets no permit."""
+        self.unwanted.update(execution.id for execution, _, _ in self._awaited.values() if not execution.starts)
+
     def has_awaited(self) -> bool:
         return bool(self._awaited)
 
@@ -218,6 +222,9 @@ class Supervisor:
         call, was_open = execution.call, execution.state == "open"
         self._ledger.record(record)
         self.admission.closed(execution)
+        budget = self.admission.budget
+        if budget and budget.soft_cap_reached() and any(e.call.model and not e.starts for e in self.open_executions()):
+            budget.has_room_for(0)
         self.inquiries.withdraw(execution.id)
         self.unwanted.discard(execution.id)
         if isinstance(record, Abandoned) and record.worker_lost:

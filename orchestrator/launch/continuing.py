@@ -22,23 +22,19 @@ def pending(project: Project, run: RunFolder) -> tuple[RunFolder, list[Question]
 
 
 def pick(run: RunFolder, found: list[Question], given: str | None) -> Question:
-    """With nothing `given`, the one question that `run` itself asked: a later one is not what the person saw."""
-    if given is None:
-        if len(found) > 1:
-            raise Refused("which-question", f"{len(found)} questions are waiting. Name one with --question ID.")
-        if (result := run.result()) and found[0].id not in [question.id for question in result.questions]:
-            raise Refused(
-                "already-answered",
-                f"Run {run.id} has been continued, and waits on another question. See it: fanfold continue {run.id}",
-            )
-        return found[0]
-    matches = [question for question in found if given in (question.id, question.name)]
-    matches = matches or [question for question in found if len(given) >= 4 and question.id.startswith(given)]
+    """Only its whole id reaches a question that `run` didn't ask: a later one is not what the person saw."""
+    if exact := [question for question in found if question.id == given]:
+        return exact[0]
+    if given is None and len(found) > 1:
+        raise Refused("which-question", f"{len(found)} questions are waiting. Name one with --question ID.")
+    matches = [q for q in found if given in (None, q.name) or (given and len(given) >= 4 and q.id.startswith(given))]
+    see = f"fanfold continue {run.id}"
     if len(matches) != 1:
         fits = f"fits {len(matches)}" if matches else "is none"
-        raise Refused(
-            "which-question", f"{given!r} {fits} of the waiting questions. See them: fanfold continue {run.id}"
-        )
+        raise Refused("which-question", f"{given!r} {fits} of the waiting questions. See them: {see}")
+    asked = result.questions if (result := run.result()) else questions.live_questions(run)
+    if matches[0].id not in [question.id for question in asked]:
+        raise Refused("already-answered", f"Run {run.id} has been continued, and waits on another question. See: {see}")
     return matches[0]
 
 

@@ -130,6 +130,8 @@ def test_with_tools_the_schema_is_asked_for_in_words_so_that_tools_can_be_called
 def test_a_fallback_covers_a_bad_answer_alone_and_is_recorded(answer, fanfold, server, options, fallback):
     server.script = lambda _: Reply("")
     assert answer(**options, fallback=fallback).cause == "empty-answer"
+    server.script = lambda _: Reply("no", status=400)
+    assert answer(**options, fallback=fallback).cause == "provider-rejected"
     assert b'"fallback":true' not in fanfold.evidence()
     server.script = lambda _: "Hard to say."
     outcome = answer(**options, fallback=fallback)

@@ -109,3 +109,30 @@ def test_refused_before_any_model_call(fanfold, server, body, code, words):
         fanfold.workflow(f'await run.invoke_workflow("deep{depth + 1}.py", key="k")', f"deep{depth}.py")
     fanfold.workflow(body)
     assert (words in fanfold("run", "flow.py", code=code).err, server.total) == (True, 0)
+
+
+def test_a_child_that_was_cut_short_leaves_no_checkpoint(fanfold, server):
+    fanfold.workflow(
+        """
+        answers = []
+        for n in range(4):
+            try:
+                answers.append(await run.agent(str(n), label="x"))
+            except BaseException:
+                pass
+        return len(answers)
+    """,
+        "greedy.py",
+    )
+    fanfold.workflow('return await run.invoke_workflow("greedy.py", key="k")')
+    fanfold("run", "flow.py", "--run-name", "w", "--max-agents", "2", code=1)
+    assert fanfold("run", "flow.py", "--run-name", "w").json == 4
+
+
+def test_an_edit_to_a_grandchild_voids_its_parents_checkpoint(fanfold):
+    fanfold.workflow('return await run.invoke_workflow("".join(["grand.py"]), key="inner")', "middle.py")
+    fanfold.workflow('return await run.invoke_workflow("middle.py", key="outer")')
+    for value, skipped in ((1, False), (1, True), (2, False)):
+        fanfold.workflow(f"return {value}", "grand.py")
+        done = fanfold("run", "flow.py", "--run-name", "w")
+        assert (done.json, "outer is skipped" in done.err) == (value, skipped)

@@ -106,6 +106,7 @@ def test_a_changed_question_or_artifact_is_asked_again(fanfold, server, waiting,
     fanfold("continue", "--answer", "Yes", code=3)
     assert server.total == 1
     assert "another question" in fanfold("continue", waiting.run_id, "--answer", "Yes", code=2).err
+    fanfold("continue", waiting.run_id, "--question", "operator", "--answer", "Yes", code=2)
     fanfold("continue", "last", "--answer", "Yes")
 
 

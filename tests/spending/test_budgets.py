@@ -181,3 +181,47 @@ def test_quick_failures_do_not_stop_a_run_whose_slow_calls_succeed(fanfold, serv
     server.release()
     running.wait(1)
     assert (server.total, fanfold.result()["failed_calls"]) == (22, 20)
+
+
+def test_a_rate_limit_met_while_calls_wait_for_the_budget_holds_nothing_up(fanfold, server):
+    fanfold.use(server, more=PRICED)
+    limited = Reply("slow down", status=429, headers={"Retry-After": "0.1"})
+    server.script = lambda ask: limited if server.total == 20 else Reply(f"re: {ask.prompt}", tokens=(1, 1), delay=0.2)
+    items = fanfold.items(200)
+    fanfold.workflow(FAN_OUT)
+    assert fanfold(*RUN, "--concurrency", "200", "--max-tokens", "3200").json == answers(items)
+
+
+def test_the_agents_that_max_agents_admits_run_to_their_ends(fanfold, server):
+    fanfold.use(server, more="limits = { concurrency = 50 }")
+    ledger = Ledger(server, turns=3)
+    fanfold.items(100)
+    fanfold.workflow(FAN_OUT)
+    fanfold(*RUN, "--max-agents", "40", "--concurrency", "100", code=1)
+    assert (len(ledger.paid), fanfold.status()["calls"]["completed"]) == (120, 40)
+
+
+def test_a_call_that_is_sent_again_is_another_agent(fanfold, server):
+    server.hold()
+    fanfold.items(2)
+    fanfold.workflow(FAN_OUT)
+    running = fanfold.start(*RUN, "--max-agents", "3")
+    until(lambda: server.in_flight == 2)
+    running.kill()
+    server.release()
+    fanfold(*RESUME, code=1)
+    assert server.total == 3
+
+
+def test_at_a_cap_running_calls_finish_and_queued_ones_never_start(fanfold, server):
+    server.script = lambda _: until(lambda: fanfold.read("began")) and Reply("no", status=400)
+    fanfold.workflow("""
+        script = "echo began >> began; until [ -e go ]; do sleep 0.05; done"
+        await run.parallel([run.agent("hi", label="a"), *(run.command(["sh", "-c", script], label="c") for _ in "123")])
+    """)
+    running = fanfold.start("run", "flow.py", "--max-failures", "1", env={"FANFOLD_PROCESS_SLOTS": "1"})
+    until(lambda: "failed" in fanfold("logs", code=None).out)
+    fanfold.write("go", "")
+    running.wait(1)
+    status = fanfold.status()
+    assert (fanfold.read("began"), status["calls"]["completed"], status["unconfirmed"]) == ("began\n", 1, [])

@@ -138,3 +138,18 @@ def test_commands_wait_for_a_process_slot_and_agents_do_not(fanfold, server, bro
     fanfold.write("go", "")
     running.wait(0)
     assert fanfold.read("began").count("began") == 5
+
+
+@pytest.mark.parametrize("bad", [range(4, 8), range(9, 14)], ids=["in the middle", "at the end"])
+def test_a_stretch_of_bad_items_that_fills_every_slot_is_no_endless_outage(fanfold, server, bad):
+    server.script = lambda ask: Reply("no", status=500) if int(ask.prompt[5:]) in bad else None
+    fanfold.items(14)
+    fanfold.workflow(FAN_OUT)
+    fanfold(*RUN, "--retries", "1", "--concurrency", "3", code=1)
+    assert (fanfold.result()["failed_calls"], server.answered) == (len(bad), 14 - len(bad))
+
+
+def test_a_request_too_large_for_the_limit_fails_at_once(fanfold, server):
+    server.script = lambda _: Reply("Request too large for m on tokens per min", status=429)
+    assert "too large" in fanfold("run", "live-smoke", code=1).err
+    assert server.total == 1

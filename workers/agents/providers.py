@@ -95,6 +95,8 @@ def trouble_of(error: exceptions.ModelAPIError, client: Client) -> Trouble:
     status, wait = status_of(error) or 0, error.retry_after
     if isinstance(error, exceptions.ModelQuotaExceededError):
         return Trouble("quota", str(error), wait)
+    if status == 429 and "request too large" in str(error).casefold():  # more than a whole minute's tokens
+        raise Failed("provider-rejected", str(error)) from None
     if isinstance(error, exceptions.ModelRateLimitError) or status == 429:
         return Trouble("rate-limit", str(error), wait)
     if isinstance(error, exceptions.ModelConnectionError):
