@@ -119,7 +119,8 @@ def test_flower_lists_every_call_and_nothing_private_passes_through_redis(fanfol
         monitor.sendall(f"AUTH {broker.password}\r\nMONITOR\r\n".encode())
         done = fanfold(*RUN, "--broker", broker.url, code=1)
         until(lambda: len(flower.tasks("SUCCESS", "FAILURE")) == 60)
-        workers = flower.get("/api/workers?refresh=1")
+        # The first may only wait for the inspection that Flower began as it started.
+        workers = [flower.get("/api/workers?refresh=1") for _ in range(2)][-1]
         broker.do("ECHO", "the-end")
         traffic = b""
         while b"the-end" not in traffic:

@@ -168,7 +168,7 @@ class Admission:
     def _note_outage(self, model: str, reason: str | None) -> None:
         if reason is None:
             del self.outages[model]
-            self.say(f"The model {model} answers again. The run goes on.")
+            self.say(f"Calls to {model} are no longer paused. The run goes on.")
         else:
             self.outages[model] = f"Calls to {model} are paused, and go on by themselves once it answers. {reason}"
             self.say(self.outages[model])

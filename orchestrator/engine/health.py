@@ -16,6 +16,7 @@ class Health:
         self.streak_cause: Cause | None = None
         self.streak_message = ""
         self.streak = 0
+        self.blames_the_calls = False  # a pause ran out of calls to probe with, and none has been answered since
         self._ever_succeeded = False
         self._sent = 0
         self._newest_answered = 0
@@ -27,6 +28,7 @@ class Health:
         return self._sent
 
     def answered(self, request: int, now: float) -> None:
+        self.blames_the_calls = False
         self._newest_answered = max(self._newest_answered, request)
         if self._victims:
             self._victims = {call: failed for call, failed in self._victims.items() if failed > request}
@@ -49,7 +51,8 @@ class Health:
             return False
         self._victims[call] = first_failed
         # A plain error may come from the prompts. Pausing for it needs other calls, which can show that it has passed.
-        return len(self._victims) >= _VICTIMS and (trouble.kind == "unavailable" or (has_answered and others_wait))
+        can_tell = has_answered and others_wait and not self.blames_the_calls
+        return len(self._victims) >= _VICTIMS and (trouble.kind == "unavailable" or can_tell)
 
     def call_ended(self, cause: Cause | None, message: str) -> None:
         self._ever_succeeded = self._ever_succeeded or cause is None

@@ -120,7 +120,8 @@ class Station:
             self.pacer.change(lambda pace, now: pace.pause(trouble.message, trouble.retry_after, now))
             return self._stand_aside(flight, trouble)
         elif trouble.kind == "error" and self.pacer.outage and not self._others_wait():
-            self.pacer.change(lambda pace, now: pace.answered(now))  # no call is left that could tell us otherwise
+            self.health.blames_the_calls = True
+            self.pacer.change(lambda pace, now: pace.answered(now))
         may_retry = not counts or flight.retries < (flight.spec.limits.retries or 0)
         tries = min(flight.retries + max(flight.refusals - 1, 0), 10) if may_retry else 0
         backoff = min(_FIRST_WAIT_SECONDS * 2**tries * random.uniform(0.5, 1.0), _LONGEST_WAIT_SECONDS)

@@ -60,6 +60,7 @@ class Story:
         self._programs = [program]
         self._lineage = Lineage()
         self._held = set()
+        self._still_keeping = []
 
     def live(self, number, attempt):
         dice = random.Random(attempt.seed)
@@ -80,6 +81,8 @@ class Story:
                 self._world.run(Interpreter(program, None).as_workflow(), input=repr(program), **flags)
             program, flags = self._programs[-1], {}
         note(f"Run {number}, with {flags}: {program}")
+        if program != self._programs[-1] or "fresh" in flags:
+            self._still_keeping = []
         self._programs.append(program)
         self._compare(program, flags, number, attempt)
 
@@ -104,7 +107,9 @@ class Story:
 
         for label in flags.get("fresh", ()):
             self._lineage.forget(label)
-        reference = SequentialRun(self._lineage, behave, interpreter.returned, flags.get("keep", ()))
+        keep = [*self._still_keeping, *flags.get("keep", ())]
+        self._still_keeping = [] if result and result.status == "completed" else keep
+        reference = SequentialRun(self._lineage, behave, interpreter.returned, keep)
         try:
             expected = "completed", reference.run(program)
         except Failed:

@@ -64,7 +64,7 @@ def test_an_outage_pauses_the_model_and_no_item_fails(fanfold, server, error):
     until(lambda: len(sent_into_it) > before_a_probe)
     over = True
     done = running.wait(0)
-    assert (done.json, "answers again" in done.err) == (answers(items), True)
+    assert (done.json, "no longer paused" in done.err) == (answers(items), True)
     assert len(sent_into_it) <= 20 + 6
 
 
