@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from orchestrator import FanfoldError, Run, workflow
+from orchestrator import Run, WorkflowError, workflow
 
 ROUNDS = 3
 
@@ -20,7 +20,7 @@ async def stage_loop(run: Run, stage: str) -> dict[str, object]:
         return {"ok": False, "status": "blocked", "reason": "There is no stage. Describe it after `--`."}
     try:
         tree = await run.worktree("stage")
-    except FanfoldError as no_repository:
+    except WorkflowError as no_repository:
         return {"ok": False, "status": "blocked", "reason": str(no_repository)}
     asked, findings = f"<stage>\n{stage}\n</stage>", "None yet."
     progress: dict[str, object] = {}
