@@ -24,6 +24,7 @@ class Checkpoint(Struct):
     lineage: str
     value: Any
     invoked: list[tuple[str, str, str]]  # its own children, and theirs: target, folder and digest
+    delivered: list[str]
     format: int = FORMAT
 
 

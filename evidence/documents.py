@@ -52,6 +52,7 @@ class Options(Struct):
     caps: Caps = msgspec.field(default_factory=Caps)
     limits: Limits = msgspec.field(default_factory=Limits)
     operator: bool | None = None
+    model_variable: str | None = None  # $FANFOLD_MODEL, which `model` beats
 
 
 class Sample(Struct):

@@ -73,7 +73,8 @@ class Table:
             cells += map(value.get, self._fields) if spread else [None] * len(self._fields)
             cells += (standing.status, ending and ending.cause, ending and ending.message)
             cost = None if usage is None or usage.cost is None else round(usage.cost, 12)
-            cells += (usage and usage.input_tokens + usage.output_tokens, cost)
+            tokens = usage.input_tokens + usage.output_tokens if usage else None
+            cells += (None if cost is None and not tokens else tokens, cost)
             yield cells
 
 

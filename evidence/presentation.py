@@ -13,6 +13,8 @@ def result_text(value: Any) -> str:
 
 def spend_text(spend: Spend) -> str:
     tokens = f"{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out"
+    if spend.cost is None and not spend.input_tokens + spend.output_tokens:
+        return "tokens and cost unknown"
     if spend.cost is None:
         return f"{tokens}, cost unknown"
     cost = f"${spend.cost:,.2f}" if spend.cost >= 1 or not spend.cost else f"${spend.cost:.6f}".rstrip("0")

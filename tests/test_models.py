@@ -136,3 +136,42 @@ def test_settings_in_order_of_precedence(fanfold, server):
     fanfold("run", "flow.py", env={"FANFOLD_MODEL": "env"})
     fanfold("run", "flow.py", "--model", "flag", env={"FANFOLD_MODEL": "env"})
     assert [request.body["model"] for request in server.asks] == ["user", "project", "env", "flag"]
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [("Use the <think>x</think> tag, or <think> alone.", None), ("\n<think>Hm.\n</think>\n\nThis.", "This.")],
+)
+def test_only_reasoning_that_opens_a_reply_is_left_out(ask, server, text, answer):
+    server.script = lambda _: text
+    assert ask().result == (answer or text)
+
+
+def test_a_reply_with_only_what_matters_is_an_answer(ask, server):
+    body = {"choices": [{"message": {"content": "bare"}}], "usage": {"prompt_tokens": 3, "completion_tokens": 1}}
+    server.script = lambda _: Reply(body=body)
+    result = ask()
+    assert (result.result, result.usage.input_tokens) == ("bare", 3)
+
+
+def test_an_error_sent_with_status_200_is_that_error(ask, server):
+    server.script = lambda _: Reply(body={"error": {"message": "upstream overloaded"}})
+    assert "upstream overloaded" in ask(retries=1).error
+    assert server.total == 2
+
+
+@pytest.mark.parametrize(("name", "field"), [("llama", "max_tokens"), ("gpt-5", "max_completion_tokens")])
+def test_the_output_limit_goes_in_the_field_that_the_server_reads(ask, fanfold, server, name, field):
+    fanfold.use(server, name, "max_output_tokens = 77")
+    ask()
+    assert {name: value for name, value in server.asks[0].body.items() if name.startswith("max_")} == {field: 77}
+
+
+def test_the_models_variable_never_makes_a_resume_pay_again_unasked(fanfold, server):
+    fanfold.workflow('return await run.agent("hi", label="x")')
+    fanfold("run", "flow.py", "--model", "local", env={"FANFOLD_MODEL": "echo"})
+    assert fanfold("run", "--resume", "last", env={"FANFOLD_MODEL": "echo"}).out == "re: hi\n"
+    fanfold("run", "flow.py", env={"FANFOLD_MODEL": "echo"})
+    assert fanfold("run", "--resume", "last").out == "hi\n"
+    assert "pay again for 1" in fanfold("run", "--resume", "last", env={"FANFOLD_MODEL": "local"}, code=2).err
+    assert server.total == 1

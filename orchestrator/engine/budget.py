@@ -28,10 +28,10 @@ class _Account:
 
 
 class Budget:
-    """`on_reached` hears the name of the cap that ends the run."""
+    """`on_reached` hears the name of the cap that ends the run, and what it would have had to be."""
 
     def __init__(
-        self, caps: Caps, pricing: Pricing, record: Callable[[Charged], None], on_reached: Callable[[str], None]
+        self, caps: Caps, pricing: Pricing, record: Callable[[Charged], None], on_reached: Callable[[str, float], None]
     ) -> None:
         self.spent = Charge()
         self.agents = 0
@@ -84,7 +84,7 @@ class Budget:
         """For calls that haven't begun. A refusal ends the run."""
         too_many = self._caps.max_agents is not None and self.agents + agents > self._caps.max_agents
         if name := self.soft_cap_reached() or ("max_agents" if too_many else None):
-            self._on_reached(name)
+            self._on_reached(name, 0)
         return name is None
 
     def soft_cap_reached(self) -> str | None:
@@ -129,7 +129,8 @@ class Budget:
             if not granted.done():
                 if passed := self._passed_by(self.spent.plus(self._reserved).plus(most)):
                     if not self._reservations:
-                        self._on_reached(passed)
+                        needed = self.spent.plus(most)
+                        self._on_reached(passed, float(f"{needed.cost:.2g}") if passed == "max_cost" else needed.tokens)
                     break
                 account = self._hold(execution, most)
                 self._record(Charged(execution, *account.spent.plus(most)))

@@ -8,9 +8,10 @@ from evidence.run_folder import RunFolder
 from orchestrator.engine.errors import Halt
 from orchestrator.engine.session import Session
 
+_NO_ROOM = "What is left can't cover the next request's input and its model's max_output_tokens."
 _REACHED = {
-    "max_cost": "What is left of it can't cover the next request.",
-    "max_tokens": "What is left of it can't cover the next request.",
+    "max_cost": _NO_ROOM,
+    "max_tokens": _NO_ROOM,
     "max_failures": "Mend what makes calls fail, or raise the cap.",
 }
 
@@ -19,11 +20,18 @@ def flag_of(cap: str) -> str:
     return "--" + cap.replace("_", "-")
 
 
-def halt_at(cap: str, caps: Caps, run_id: str) -> Halt:
+def halt_at(cap: str, caps: Caps, run_id: str, needed: float = 0) -> Halt:
     value = getattr(caps, cap)
     message = f"The run reached its cap of {flag_of(cap)} {value:.10g}. {_REACHED.get(cap, '')}".strip()
     advice = f"To go on with a higher cap, reusing every answer: fanfold run --resume {run_id} {flag_of(cap)} "
-    return Halt("failed", "budget", "budget", message, f"{advice}{2 * value:.10g}", spares_admitted=cap == "max_agents")
+    return Halt(
+        "failed",
+        "budget",
+        "budget",
+        message,
+        f"{advice}{2 * (value if needed < 1.5 * value else needed):.10g}",
+        spares_admitted=cap == "max_agents",
+    )
 
 
 def watch_failures(session: Session, caps: Caps, run_id: str) -> None:

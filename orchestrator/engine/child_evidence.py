@@ -88,7 +88,9 @@ class ChildEvidence:
         write_result_copy(run, result)
         write_document(run.result_path, result)
         if result.status == "completed":
-            checkpoint = children.Checkpoint(run.id, session.lineage, result.result, sorted(self._scope.invoked))
+            checkpoint = children.Checkpoint(
+                run.id, session.lineage, result.result, sorted(self._scope.invoked), sorted(self._scope.delivered)
+            )
             children.write_checkpoint(session.project, session.workspace, self._checkpoint, checkpoint)
 
     def _note(self, event: JournalRecord) -> None:

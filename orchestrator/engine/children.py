@@ -15,6 +15,7 @@ from orchestrator.engine.branch import Branch, current_branch, digest, shown_key
 from orchestrator.engine.child_evidence import ChildEvidence
 from orchestrator.engine.errors import GroupFailed, Halt, Halted, Outcome, WorkflowError
 from orchestrator.engine.items import Items
+from orchestrator.engine.reuse import are_there
 from orchestrator.engine.scope import Scope, current_scope
 from orchestrator.engine.session import Session
 from orchestrator.engine.values import returned_failure, stored_form, to_json
@@ -36,11 +37,13 @@ async def invoke(
         loaded = session.library.load(target, outer.loaded.folder)
         text = given if given is None or isinstance(given, str) else to_json(given).decode()
         arguments = loaded.arguments(text)
-        listed = ItemList(stored_form(checks.as_list("items", () if items is None else items)))
+        members = checks.as_list("items", () if items is None else items)
+        listed = ItemList(stored_form(members))
     except (Refused, TypeError) as error:
         raise WorkflowError(f"The saved child {key!r}: {error}") from None
     scope = Scope(loaded, Items(listed), None, outer, f"{outer.identity}/w{digest(key.encode())}")
     _check_place(session, scope, key)
+    scope.items.record_with(outer.items, members)
     if not callable(target):
         outer.invoked.add((os.fspath(target), session.project.relative(outer.loaded.folder), loaded.digest))
     parent = session.occupy_branch()
@@ -52,6 +55,7 @@ async def invoke(
         if skipped := await _skip(session, covered):
             branch.fold(skipped.run_id)
             scope.invoked.update(skipped.invoked)
+            scope.delivered.update(skipped.delivered)
             session.say("log", f"The saved child {key} is skipped: run {skipped.run_id} did it here.", parent.keys)
             return skipped.value
         evidence = ChildEvidence(session, scope, key, text, _in_workspace(session, covered))
@@ -64,6 +68,7 @@ async def invoke(
         parent.join(branch, history_at_fork)
         parent.busy = False
         outer.invoked |= scope.invoked
+        outer.delivered |= scope.delivered
 
 
 def _check_place(session: Session, scope: Scope, key: str) -> None:
@@ -92,16 +97,18 @@ async def _skip(session: Session, covered: str) -> children.Checkpoint | None:
 
     async def look_up() -> Any:
         found = children.read_checkpoint(session.project, session.workspace, _in_workspace(session, covered))
-        stands = found and found.lineage != session.lineage and all(_is_unchanged(session, *c) for c in found.invoked)
-        return msgspec.to_builtins(found) if stands else None
+        return msgspec.to_builtins(found) if found and _stands(session, found) else None
 
     found = await session.draw_slowly(f"child {covered}", look_up)
     return msgspec.convert(found, children.Checkpoint) if found else None
 
 
-def _is_unchanged(session: Session, target: str, folder: str, source_digest: str) -> bool:
+def _stands(session: Session, checkpoint: children.Checkpoint) -> bool:
+    if checkpoint.lineage == session.lineage or not are_there(session.root, checkpoint.delivered):
+        return False
     try:
-        return session.library.load(target, session.root / folder).digest == source_digest
+        load = session.library.load
+        return all(load(target, session.root / folder).digest == was for target, folder, was in checkpoint.invoked)
     except Refused:
         return False
 

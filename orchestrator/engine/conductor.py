@@ -113,8 +113,8 @@ class Conductor:
             self.admission.shut()
             self.supervisor.recall_unstarted()
 
-    def _reach(self, cap: str) -> None:
-        self.session.drain(caps.halt_at(cap, self._brief.caps, self._run.id))
+    def _reach(self, cap: str, needed: float) -> None:
+        self.session.drain(caps.halt_at(cap, self._brief.caps, self._run.id, needed))
 
     async def conduct(self, opening: str, on_say: Callable[[Said], None]) -> tuple[Status, Any, Failure | None]:
         self.session.on_say = on_say

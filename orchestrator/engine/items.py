@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
-from evidence.items import ItemList, ItemRecord, key_of
+from msgspec.structs import replace
+
+from evidence.items import ItemList, ItemRecord, ItemsEntered, key_of
 from orchestrator.engine.branch import item_identity
 from orchestrator.engine.rows import Row, validate_rows
 
@@ -51,6 +53,19 @@ class Items:
         """Only if every key is an item's, since a few may be so by chance."""
         found = [self._by_key.get(str(key)) for key in keys]
         return [None] * len(keys) if None in found else found
+
+    def record_with(self, outer: "Items", members: Sequence[Any]) -> None:
+        """For a saved child's items: those that are its parent's too end in the parent's table."""
+        places = outer.find(members)
+
+        def record(event: ItemRecord) -> None:
+            if isinstance(event, ItemsEntered):
+                if entered := [place for item in event.items if (place := places[item]) is not None]:
+                    outer.record(ItemsEntered(entered))
+            elif (place := places[event.item]) is not None:
+                outer.record(replace(event, item=place))
+
+        self.record = record
 
     def key(self, index: int) -> str | None:
         stored = self.stored

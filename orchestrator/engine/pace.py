@@ -32,6 +32,7 @@ class Learned(Struct):
     counted_from: float
     calm: float = _GUESS_CALM  # how long there has been no refusal, in steps
     unrefused: int = 0  # requests sent since the last refusal
+    usual: float = 0.0  # the rate before a spell in which everything was refused
     in_a_row: int = 0  # refusals with nothing accepted between them
     window_spent: bool = False  # nothing is accepted for a long while, so only the average says anything
 
@@ -49,18 +50,26 @@ class Learned(Struct):
         # Time counts only while the rate is what holds requests back. At a low rate, a step is ten requests.
         seconds = min(now - self.last_sent, 2 / self.rate)
         steps = seconds if self.calm >= _GUESS_CALM else seconds * min(self.rate / 10, 1)
+        if self.unrefused > _SHUT_OUT and self.rate < self.usual:  # that spell is over
+            self.rate *= 1.25
         self.last_sent, self.calm = now, min(self.calm + steps, 20)
         self.rate *= 1 + min(0.01 * 1.5**self.calm, 1.0) * min(steps, 1)
         if self.unrefused == 4 and now - self.counted_from > _MEMORY_SECONDS / 2:
             self.rate = max(self.rate, 0.9 * self._average(now))
 
-    def refused(self) -> None:
+    def refused(self, retry_after: float | None) -> None:
         self.accepted -= 1
         self.in_a_row = self.in_a_row + 1 if self.unrefused <= 1 else 1
         if self.rate is not None:
+            if self.unrefused > _SHUT_OUT or (retry_after or 0) > _WINDOW_SECONDS:
+                self.usual = 0.0
+            elif self.in_a_row == 5:
+                self.usual = max(self.usual, self.rate)
             slight = min(2.5, self.rate / 8) + (self.rate / 50 if self.calm > 1 else 0)
             cut = self.rate / 6 if self.in_a_row > 4 else slight
-            self.rate, self.calm = max(self.rate - cut, 1 / _MEMORY_SECONDS), 0
+            # A limit that reopens in t seconds allows a request every t seconds.
+            least = 0.0 if retry_after is None else 1 / (math.ceil(retry_after) or 0.1)
+            self.rate, self.calm = max(self.rate - cut, min(self.rate, least), 1 / _MEMORY_SECONDS), 0
         self.unrefused = 0
 
     def _average(self, now: float) -> float:
@@ -123,7 +132,7 @@ class Pace(Struct):
     def refused(self, retry_after: float | None, lately_sent: int, now: float) -> None:
         """By a rate limit. `lately_sent` is the first guess at how many requests it took to reach it."""
         learned = self.learned = self.learned or Learned(None, now, lately_sent, now)
-        learned.refused()
+        learned.refused(retry_after)
         # At a known pace, a refusal with a short wait holds only its own request. Holding all would waste the wait.
         if retry_after is not None and (retry_after > 1 or learned.rate is None):
             self.hold(retry_after, now)

@@ -1,5 +1,6 @@
 """A recorded answer is reused only while it still fits its call, and the disk still backs it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +21,20 @@ def decide(replay: Replay, call: Call, spec: CallSpec, root: Path, keep: frozens
         if decision.kept:
             return Fresh("its request changed")
         return (Fresh if may_repeat else Hold)("its answer no longer fits its type")
-    if outcome.files and not _are_there(outcome.files, spec.work.worktree, root):
+    if outcome.files and not _is_backed(outcome.files, spec.work.worktree, root):
         if call.label in keep:
             return Reuse(replace(decision.record, outcome=replace(outcome, files=None)), kept=True)
         return (Fresh if may_repeat else Hold)("a file that it delivered has gone")
     return decision
 
 
-def _are_there(files: dict[str, str], worktree: str | None, root: Path) -> bool:
+def _is_backed(files: dict[str, str], worktree: str | None, root: Path) -> bool:
     if worktree and not (root / worktree).is_dir():
         return True  # a dry run doesn't make a removed worktree again, and one is removed only if nothing is lost
+    return are_there(root, files)
+
+
+def are_there(root: Path, files: Iterable[str]) -> bool:
     return all((root / path).is_file() and (root / path).stat().st_size for path in files)
 
 

@@ -21,6 +21,7 @@ class Scope:
     journal: Callable[[JournalRecord], None] | None = None  # a child's own
     # Every saved child below it: its target, the folder that it was named from, and its source's digest.
     invoked: set[tuple[str, str, str]] = field(default_factory=set)
+    delivered: set[str] = field(default_factory=set)  # by its calls' `writes`, and its children's
     child_keys: set[str] = field(default_factory=set)
     artifacts: list[Artifact] = field(default_factory=list)
     primary: Artifact | None = None

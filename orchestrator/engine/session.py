@@ -239,6 +239,8 @@ class Session:
                 branch.blocked_by = call
             raise CallFailed(call, outcome.cause, outcome.message)
         self.tally.done += 1
+        if outcome.files:
+            current_scope.get().delivered.update(outcome.files)
         if call.idempotent and call.model is None and outcome.value["exit_code"] != 0:
             branch.last_nonzero_exit = record.execution
         return outcome.value

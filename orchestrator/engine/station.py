@@ -119,7 +119,7 @@ class Station:
         ):
             self.pacer.change(lambda pace, now: pace.pause(trouble.message, trouble.retry_after, now))
             return self._stand_aside(flight, trouble)
-        elif trouble.kind == "error" and self.pacer.outage and not self._others_wait():
+        elif self.pacer.outage and not self._others_wait():
             self.health.blames_the_calls = True
             self.pacer.change(lambda pace, now: pace.answered(now))
         may_retry = not counts or flight.retries < (flight.spec.limits.retries or 0)

@@ -83,7 +83,10 @@ def _submit(prepared: Prepared, broker: str | None) -> Submission:
 def _stored_options(prepared: Prepared) -> dict[str, Any]:
     """With what this process's environment and the word "last" meant here and now."""
     options = {name: value for name, value in prepared.given.items() if name not in _NOT_STORED}
-    options.update(model=prepared.restorable.model, resume=prepared.resumes and prepared.resumes.id)
+    options.update(
+        model=prepared.restorable.model or prepared.restorable.model_variable,
+        resume=prepared.resumes and prepared.resumes.id,
+    )
     if os.environ.get("FANFOLD_CONCURRENCY"):
         options["concurrency"] = prepared.concurrency
     if answers := prepared.given.get("answers"):

@@ -32,4 +32,4 @@ def held_to(caps: Caps, model: Model, name: str) -> Model:
     # No more than a twentieth of the cap, since a run ends with one request's reservation unspent.
     affordable = [caps.max_tokens, caps.max_cost and output_price and 1000 * caps.max_cost / output_price]
     most = min((tokens / 20 for tokens in affordable if tokens), default=_MOST_OUTPUT)
-    return replace(model, max_output_tokens=int(min(max(most, _LEAST_OUTPUT), _MOST_OUTPUT)))
+    return replace(model, max_output_tokens=max(int(min(max(most, _LEAST_OUTPUT), 2 * most, _MOST_OUTPUT)), 1))

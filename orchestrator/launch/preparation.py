@@ -97,9 +97,10 @@ def prepare(
 
     caps, limits = with_given(restored.caps, given), with_given(restored.limits, given)
     # A default that came from a settings file isn't restored, so that an edit to that file is noticed.
-    named_model = given.get("model") or os.environ.get("FANFOLD_MODEL") or restored.model
+    named_model = given.get("model") or restored.model
+    model_variable = os.environ.get("FANFOLD_MODEL") or restored.model_variable
     models = (StandInModels if given.get("stand_in") else Models)(
-        settings, project.root, caps, named_model, before.model if before else None
+        settings, project.root, caps, named_model or model_variable, before.model if before else None
     )
     concurrency = given.get("concurrency") or restored.concurrency
     place = Place() if dry_run else choose_place(project, settings, given, restored.workers)
@@ -130,7 +131,7 @@ def prepare(
         concurrency=concurrency or settings.concurrency or DEFAULT_CONCURRENCY,
         place=place,
         workspace=_workspace(project, given, run_id, resumes),
-        restorable=Options(named_model, concurrency, place.workers, caps, limits, operator),
+        restorable=Options(named_model, concurrency, place.workers, caps, limits, operator, model_variable),
         limits=with_defaults(limits, settings),
         process_slots=settings.process_slots or DEFAULT_PROCESS_SLOTS,
         given=given,

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support.flows import RESUME
+from tests.support.model_server import Reply
 from tests.support.sandbox import until
 
 CHILD = """
@@ -136,3 +137,22 @@ def test_an_edit_to_a_grandchild_voids_its_parents_checkpoint(fanfold):
         fanfold.workflow(f"return {value}", "grand.py")
         done = fanfold("run", "flow.py", "--run-name", "w")
         assert (done.json, "outer is skipped" in done.err) == (value, skipped)
+
+
+def test_items_that_a_child_handles_reach_the_export(fanfold, server):
+    fanfold.write("t.csv", "id,body\n1,a\n2,b\n3,c\n")
+    fanfold.workflow('await run.pipeline(run.items(), lambda row: run.agent(row["body"], label="x"))', "rows.py")
+    fanfold.workflow('await run.invoke_workflow("rows.py", key="k", items=run.items()[:0:-1])')
+    fanfold("run", "flow.py", "--items", "t.csv")
+    rows = map(json.loads, fanfold("export", "last", "--format", "jsonl").out.splitlines())
+    assert [row["answer"] for row in rows] == [None, "re: b", "re: c"]
+
+
+def test_a_checkpoint_whose_delivered_file_has_gone_skips_nothing(fanfold, server):
+    write = Reply(tools=[("write_file", {"path": "made.md", "content": "text"})])
+    server.script = lambda ask: "done" if ask.tool_results else write
+    fanfold.workflow('await run.agent("write", label="x", tools="write", writes=["made.md"])', "writer.py")
+    fanfold.workflow('await run.invoke_workflow("writer.py", key="k")')
+    for _ in range(2):
+        fanfold("run", "flow.py", "--run-name", "w")
+        (fanfold.root / "made.md").unlink()

@@ -78,7 +78,7 @@ def test_a_model_with_no_output_limit_is_given_one(fanfold, server):
     fanfold.items(1)
     fanfold.workflow(FAN_OUT)
     fanfold(*RUN, "--max-tokens", "40000")
-    assert server.asks[0].body["max_completion_tokens"] == 2000
+    assert server.asks[0].body["max_tokens"] == 2000
 
 
 def test_max_agents_counts_the_lineage_and_not_what_it_reuses(fanfold, server):
@@ -225,3 +225,15 @@ def test_at_a_cap_running_calls_finish_and_queued_ones_never_start(fanfold, serv
     running.wait(1)
     status = fanfold.status()
     assert (fanfold.read("began"), status["calls"]["completed"], status["unconfirmed"]) == ("began\n", 1, [])
+
+
+def test_a_small_cap_is_used_and_one_too_small_for_any_request_names_one_that_will_do(fanfold, server):
+    fanfold.items(100)
+    fanfold.workflow(FAN_OUT)
+    fanfold(*RUN, "--max-tokens", "900", code=1)
+    assert 750 < 15 * server.total <= 900
+    fanfold.use(server, more="max_output_tokens = 5000")
+    asked = server.total
+    done = fanfold(*RUN, "--max-tokens", "300", code=1)
+    assert server.total == asked
+    fanfold(*advised(done))

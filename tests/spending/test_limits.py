@@ -68,6 +68,14 @@ def test_an_outage_pauses_the_model_and_no_item_fails(fanfold, server, error):
     assert len(sent_into_it) <= 20 + 6
 
 
+def test_three_bad_items_that_were_sent_with_good_ones_are_no_outage(fanfold, server):
+    server.script = lambda ask: Reply("no", status=503) if ask.prompt[-1] in "123" else Reply("fine", delay=0.5)
+    fanfold.items(10)
+    fanfold.workflow(FAN_OUT)
+    fanfold(*RUN, "--retries", "1", code=1)
+    assert fanfold.result()["failed_calls"] == 3
+
+
 @pytest.mark.parametrize("status", [500, 503])
 def test_calls_that_always_fail_are_no_outage(fanfold, server, status):
     server.script = lambda ask: Reply("no", status=status) if ask.prompt.endswith("3") else None

@@ -48,6 +48,11 @@ class FixedWindow:
         return 0 if self.count <= self.rate * self.seconds else math.ceil(self.seconds - now % self.seconds)
 
 
+class ShutForAWhile(Bucket):
+    def wait(self, now):
+        return 1 if now < 10 else super().wait(now)
+
+
 def drive(provider, seconds, *, says_when=True, concurrency=32):
     """A run with endless work. Returns the share of the limit that it used, and of its requests that were refused."""
     pace, limits, noise = Pace(), RateLimits(), random.Random(3)
@@ -92,6 +97,11 @@ def test_an_unannounced_limit_is_mostly_used_and_rarely_met(provider, seconds, s
     assert used >= 0.85
     # With no Retry-After, only probing shows when a minute's window has ended.
     assert refused < (0.05 if says_when or getattr(provider(), "seconds", 0) < 60 else 0.12)
+
+
+def test_the_pace_recovers_from_a_spell_in_which_everything_is_refused():
+    used, _ = drive(ShutForAWhile(100, 100), 60)
+    assert used > 0.4
 
 
 def sent_in(seconds, limits, tokens=0, runs=("a", "b")):

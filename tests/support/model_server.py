@@ -41,6 +41,7 @@ class Reply:
     tools: list = field(default_factory=list)  # (name, arguments)
     tokens: tuple = (10, 5)
     code: str | None = None  # of an error
+    body: dict | None = None  # in place of a well-formed one
 
 
 def text_of(message):
@@ -127,6 +128,8 @@ class ModelServer:
             error = {"error": {"message": reply.text, "type": "error", "code": reply.code}}
             return web.json_response(error, status=reply.status, headers=reply.headers)
         self.answered += 1
+        if reply.body is not None:
+            return web.json_response(reply.body)
         if request.path.endswith("/messages"):
             return _anthropic(body, reply)
         return web.json_response(_chat(body, reply))

@@ -59,7 +59,7 @@ def connect(model: Model, key: str | None) -> Client:
     try:
         if model.api in KEY_VARIABLES:
             sdk, provider = _provider_on_aiohttp(model, key or "none")
-            client = Client(models.infer_model(f"{model.api}:{model.name}", lambda _: provider), closer=sdk.close)
+            client = Client(_model_on(provider, model), closer=sdk.close)
         else:
             given = {name: value for name, value in (("api_key", key), ("base_url", model.base_url)) if value}
             found = models.infer_model(f"{model.api}:{model.name}", lambda api: infer_provider_class(api)(**given))
@@ -68,6 +68,14 @@ def connect(model: Model, key: str | None) -> Client:
         raise Failed("model-unavailable", f"Can't use {model.api}:{model.name}: {error}") from None
     client.takes_schemas = bool(client.model.profile.get("supports_json_schema_output"))
     return client
+
+
+def _model_on(provider: Provider[Any], model: Model) -> models.Model:
+    if model.api != "openai-chat":
+        return models.infer_model(f"{model.api}:{model.name}", lambda _: provider)
+    from workers.agents.openai_chat import chat_model
+
+    return chat_model(model, provider)
 
 
 def _provider_on_aiohttp(model: Model, key: str) -> tuple[Any, Provider[Any]]:
@@ -102,7 +110,7 @@ def trouble_of(error: exceptions.ModelAPIError, client: Client) -> Trouble:
     if isinstance(error, exceptions.ModelConnectionError):
         message = f"No answer from {client.model.base_url}: {error} Check that it is running."
         return Trouble("unavailable" if may_be_billed(error) else "unreachable", message, wait)
-    if isinstance(error, exceptions.ModelUnavailableError) or status in (502, 503, 504, 529):
+    if isinstance(error, exceptions.ModelUnavailableError) or status in (502, 503, 529):
         return Trouble("unavailable", str(error), wait)
     if isinstance(error, exceptions.ModelServerError) or status in (408, 409) or status >= 500:
         return Trouble("error", str(error), wait)
