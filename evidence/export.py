@@ -100,8 +100,9 @@ def table_of(runs: list[RunFolder], state: State) -> Table:
     if state == "completed" and not any(standing.groups for standing in standings):
         raise Refused(
             "no-item-endings",
-            f"No group of run {newest.id} took its items, so its answers can't be matched to rows. In the workflow, "
-            f"give run.pipeline the items themselves, then: fanfold run --resume {newest.id}",
+            f"No group of run {newest.id} took its items, so its answers can't be matched to rows. They are in: "
+            f"fanfold result {newest.id}. For a table, give run.pipeline the items themselves. That renames the "
+            f"branches, so see what it would ask again with: fanfold run --resume {newest.id} --dry-run",
         )
     # What a completed run left out, it left out on purpose.
     open_from = 0 if state != "completed" else len(items.in_use)

@@ -160,10 +160,10 @@ def test_an_error_sent_with_status_200_is_that_error(ask, server):
     assert server.total == 2
 
 
-@pytest.mark.parametrize(("name", "field"), [("llama", "max_tokens"), ("gpt-5", "max_completion_tokens")])
+@pytest.mark.parametrize(("name", "field"), [("llama", "max_tokens"), ("gpt-9-test", "max_completion_tokens")])
 def test_the_output_limit_goes_in_the_field_that_the_server_reads(ask, fanfold, server, name, field):
     fanfold.use(server, name, "max_output_tokens = 77")
-    ask()
+    assert ask().error is None
     assert {name: value for name, value in server.asks[0].body.items() if name.startswith("max_")} == {field: 77}
 
 

@@ -43,14 +43,14 @@ async def invoke(
         raise WorkflowError(f"The saved child {key!r}: {error}") from None
     scope = Scope(loaded, Items(listed), None, outer, f"{outer.identity}/w{digest(key.encode())}")
     _check_place(session, scope, key)
-    scope.items.record_with(outer.items, members)
+    scope.items.belong_to(outer.items, members)
     if not callable(target):
         outer.invoked.add((os.fspath(target), session.project.relative(outer.loaded.folder), loaded.digest))
     parent = session.occupy_branch()
     # It is known by its key alone, so that moving the call to another branch moves none of its own.
     branch = parent.fork("", shown_key(key))
     branch.identity, history_at_fork = scope.identity, parent.history
-    covered = digest(to_json((scope.identity, loaded.digest, text, listed.values, session.models), canonical=True))
+    covered = digest(to_json((scope.identity, loaded.digest, text, listed, session.models), canonical=True))
     try:
         if skipped := await _skip(session, covered):
             branch.fold(skipped.run_id)

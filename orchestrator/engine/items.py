@@ -54,9 +54,11 @@ class Items:
         found = [self._by_key.get(str(key)) for key in keys]
         return [None] * len(keys) if None in found else found
 
-    def record_with(self, outer: "Items", members: Sequence[Any]) -> None:
-        """For a saved child's items: those that are its parent's too end in the parent's table."""
+    def belong_to(self, outer: "Items", members: Sequence[Any]) -> None:
+        """For a saved child's items. Those that are its parent's too keep their files' digests, and their rows."""
         places = outer.find(members)
+        if (digests := outer.stored.digests) and any(place is not None for place in places):
+            self.stored.digests = ["" if place is None else digests[place] for place in places]
 
         def record(event: ItemRecord) -> None:
             if isinstance(event, ItemsEntered):

@@ -50,8 +50,10 @@ class Learned(Struct):
         # Time counts only while the rate is what holds requests back. At a low rate, a step is ten requests.
         seconds = min(now - self.last_sent, 2 / self.rate)
         steps = seconds if self.calm >= _GUESS_CALM else seconds * min(self.rate / 10, 1)
-        if self.unrefused > _SHUT_OUT and self.rate < self.usual:  # that spell is over
+        if self.unrefused > _SHUT_OUT and self.rate < self.usual:
             self.rate *= 1.25
+        if self.unrefused == 6 and self.in_a_row >= _SHUT_OUT:  # a spell of refusals is over, and taught nothing
+            self.calm = max(self.calm, _GUESS_CALM + 2)
         self.last_sent, self.calm = now, min(self.calm + steps, 20)
         self.rate *= 1 + min(0.01 * 1.5**self.calm, 1.0) * min(steps, 1)
         if self.unrefused == 4 and now - self.counted_from > _MEMORY_SECONDS / 2:

@@ -156,3 +156,13 @@ def test_a_checkpoint_whose_delivered_file_has_gone_skips_nothing(fanfold, serve
     for _ in range(2):
         fanfold("run", "flow.py", "--run-name", "w")
         (fanfold.root / "made.md").unlink()
+
+
+def test_a_file_that_a_child_gets_as_an_item_is_asked_about_again_once_it_is_edited(fanfold, server):
+    fanfold.workflow('await run.pipeline(run.items(), lambda path: run.agent(path, label="x"))', "files.py")
+    fanfold.workflow('await run.invoke_workflow("files.py", key="k", items=run.items())')
+    fanfold.write("a.md", "same")
+    for text, how in (("one", ["flow.py"]), ("two", ["--resume", "last"]), ("three", ["flow.py"])):
+        fanfold.write("b.md", text)
+        fanfold("run", *how, "--glob", "*.md", "--run-name", "w")
+    assert (server.counts["a.md"], server.counts["b.md"]) == (2, 3)
