@@ -12,10 +12,11 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NoReturn
 
 import kombu
+import redis
 import uvloop
 from celery import bootsteps, signals
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
-from celery.worker import state
+from celery.worker import heartbeat, state
 from celery.worker.consumer import Consumer
 
 from evidence import probes
@@ -47,6 +48,16 @@ class PromptConsumer(Consumer):
         return connection.ensure_connection(
             interval_start=0.2, interval_step=0.2, interval_max=1, callback=state.maybe_shutdown
         )
+
+
+class PromptHeart(heartbeat.Heart):
+    """Celery's own retries an event for ever, silently, and deaf to SIGTERM. This one has the worker reconnect."""
+
+    def _send(self, event: str, retry: bool = False) -> None:
+        unsent = len(self.eventer._outbound_buffer)
+        super()._send(event, retry=False)
+        if event == "worker-heartbeat" and len(self.eventer._outbound_buffer) > unsent:
+            raise redis.ConnectionError("The broker didn't take a heartbeat.")
 
 
 class ProcessSlots(bootsteps.ConsumerStep):
@@ -94,8 +105,8 @@ class WorkerProcess:
         """Until SIGTERM or Ctrl-C, which let the calls in flight finish."""
         logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
         logger.setLevel(logging.INFO)
-        for category in (CPendingDeprecationWarning, SecurityWarning):
-            warnings.simplefilter("ignore", category)
+        warnings.simplefilter("ignore", SecurityWarning)
+        heartbeat.Heart = PromptHeart  # Celery has no setting for it
         allow_many_connections()
         app = make_app(self._url, self._project.id, self._queues)
         ProcessSlots.size = self._process_slots
@@ -154,6 +165,7 @@ class WorkerProcess:
 
     def _on_ready(self, **_: Any) -> None:
         signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))  # Celery would restart itself, cutting calls off
+        warnings.simplefilter("ignore", CPendingDeprecationWarning)  # only now, since Celery turns it on as it starts
         database = connections.database_of(self._url)
         channels = [keys.queue_channel(database, self._project.id, name) for name in self._queues]
         self._listeners = [
