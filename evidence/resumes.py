@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from evidence.documents import Result
 from evidence.project import Project
+from evidence.pulse import seems_alive
 from evidence.run_folder import RunFolder
 from evidence.status import State, state_of
-from evidence.submissions import live_servers, submission_of
+from evidence.submissions import keeper_heartbeat, live_servers, submission_of
 
 
 @dataclass
@@ -31,7 +32,7 @@ class LineageFollower:
 
     def look(self) -> Standing:
         """A server that was there once is waited for, since it is most likely being restarted."""
-        is_served = bool(live_servers(self._project))
+        is_served = bool(live_servers(self._project)) or seems_alive(keeper_heartbeat(self._project))
         self._has_seen_server = self._has_seen_server or is_served
         while True:
             run = self.runs()[-1]

@@ -133,6 +133,11 @@ def servers_folder(project: Project) -> Path:
     return project.home / "fleet" / "servers"
 
 
+def keeper_heartbeat(project: Project) -> Path:
+    """That of `fanfold up`, which replaces its server when it dies."""
+    return project.home / "fleet" / "up.beat"
+
+
 def live_servers(project: Project) -> list[Server]:
     found = []
     for path in sorted(servers_folder(project).glob("*.json")):

@@ -45,6 +45,10 @@ def _process_slots(project: Project, given: int | None) -> int:
 @project_option
 def up(workers: int, listen: str | None, port: int, slots: int, process_slots: int | None, project: Project) -> None:
     """Start a Redis, workers and a server for this project. Its runs use them until `fanfold down`."""
+    from orchestrator.launch.settings import read_settings
+
+    if read_settings(project).broker:
+        tell("A broker is set, in $FANFOLD_BROKER or the settings, and runs will use that one. Unset it to use this.")
     host = LOOPBACK if listen is None else listen
     if standing.up(project, standing.Wish(workers, slots, _process_slots(project, process_slots), host, port)):
         show(f"Redis, {workers} worker(s) and a server for detached runs are up, with the keys in this environment.")
@@ -58,7 +62,7 @@ def up(workers: int, listen: str | None, port: int, slots: int, process_slots: i
     show("Watch: fanfold flower    End: fanfold down")
 
 
-@click.command()
+@click.command(context_settings={"ignore_unknown_options": True})  # so that -1 is a bad number, not a bad option
 @click.argument("workers", metavar="N", type=click.IntRange(0, MOST_WORKERS))
 @project_option
 def scale(workers: int, project: Project) -> None:

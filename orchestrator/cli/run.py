@@ -92,9 +92,10 @@ def _detach(target: str | None, project: Project, as_json: bool, **options: Any)
         begun = detach(target, project=project.root, observer=watcher, **options)
         if not as_json:
             show(begun.id)
+        model = f", model {begun.launch.model}" if begun.launch.model else ""
         watcher.started(
             begun,
-            f"Run {begun.id}: {begun.launch.workflow}, detached, {begun.launch.place}.\n"
+            f"Run {begun.id}: {begun.launch.workflow}, detached, {begun.launch.place}{model}.\n"
             f"Watch: fanfold logs {begun.id} --follow    Wait: fanfold result {begun.id} --wait",
         )
     return 0

@@ -11,6 +11,7 @@ from evidence.documents import write_document
 from evidence.errors import FanfoldError, Refused
 from evidence.project import Project
 from evidence.pulse import Pulse
+from evidence.submissions import keeper_heartbeat
 from orchestrator.fleet import standing
 from orchestrator.fleet.local import LocalFleet
 from orchestrator.fleet.redis_server import Address
@@ -29,7 +30,7 @@ def _address(project: Project, wish: Wish) -> Address:
 def _keep(project: Project) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(0))
-    pulse = Pulse(standing.keeper_heartbeat(project))
+    pulse = Pulse(keeper_heartbeat(project))
     wish = standing.wish_of(project)
     fleet = LocalFleet(project, wish.workers, wish.slots, wish.process_slots, standing=True)
     try:

@@ -18,7 +18,7 @@ from evidence.errors import Damaged, Refused
 from evidence.files import make_folder
 from evidence.project import Project
 from evidence.pulse import seems_alive
-from evidence.submissions import live_servers
+from evidence.submissions import keeper_heartbeat, live_servers
 from evidence.workers import forget_dead_workers, list_workers
 
 DRAIN_SECONDS = 30.0
@@ -41,10 +41,6 @@ class Kept(Struct):
 
     workers: int
     pids: list[int]
-
-
-def keeper_heartbeat(project: Project) -> Path:
-    return project.home / "fleet" / "up.beat"
 
 
 def wish_file(project: Project) -> Path:

@@ -22,6 +22,7 @@ from orchestrator.launch.preparation import Prepared, prepare
 from orchestrator.launch.settings import read_settings
 
 _POLL_SECONDS = 0.05
+_SERVER_SECONDS = 90.0  # NFS may cache a folder's listing for 60
 _FILE_OPTIONS = ("items", "items_format", "sheet", "header_row", "delimiter")
 _NOT_STORED = (*_FILE_OPTIONS, "project", "broker", "run_name", "workspace_dir", "observer", "stand_in")
 
@@ -95,7 +96,7 @@ def _stored_options(prepared: Prepared) -> dict[str, Any]:
 
 
 def _await_beginning(project: Project, submission: Submission, broker: str | None) -> None:
-    own = None
+    own, deadline = None, time.monotonic() + _SERVER_SECONDS
     while True:
         # In this order: a try writes launch.json or its refusal before it ends.
         ended = not submission.is_being_tried() if submission.tries() else own is not None and not own.is_alive()
@@ -105,7 +106,10 @@ def _await_beginning(project: Project, submission: Submission, broker: str | Non
             return
         if refusal := refusal or (died_unbegun(submission) if ended else None):
             raise Refused(refusal.code, refusal.message)
-        if own is None and not submission.tries() and not _has_server(project, submission):
+        is_unclaimed = own is None and not submission.tries()
+        if is_unclaimed and time.monotonic() > deadline:
+            raise Refused("server-stuck", "The project's server doesn't take the run. Restart it, and submit again.")
+        if is_unclaimed and not _has_server(project, submission):
             process = start_try(project, submission, 0, broker, tethered=False)
             own = threading.Thread(target=process.wait, name="detached", daemon=True)
             own.start()

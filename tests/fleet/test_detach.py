@@ -21,7 +21,7 @@ return [await run.pipeline(run.items(), work), await run.await_operator("Fine?")
 
 def test_a_detached_run_outlives_its_submitter_and_stores_no_secret(fanfold, broker):
     fanfold.workflow(GATED, name="sub/flow.py")
-    fanfold.worker(broker, "--slots", "7", "--process-slots", "3")
+    started = fanfold.worker(broker, "--slots", "7", "--process-slots", "3")
     options = ("--items", "-", "--items-format", "csv", "--key", "id", "--model", "echo", "--broker", broker.url)
     submitter = fanfold.start(
         "run", "flow.py", *options, "--detach", "--json", cwd=fanfold.root / "sub", stdin=subprocess.PIPE
@@ -33,7 +33,7 @@ def test_a_detached_run_outlives_its_submitter_and_stores_no_secret(fanfold, bro
     project = Project(fanfold.root)
     [worker] = until(lambda: [worker for worker in list_workers(project) if worker.in_flight == 2])
     assert (worker.slots, worker.process_slots, worker.processes_in_flight, worker.alive) == (7, 3, 2, True)
-    assert not fanfold.find(f"{broker.password}@")[1:]  # only the worker that this test started has it
+    assert {process.pid for process in fanfold.find(f"{broker.password}@")} <= {started.process.pid}
     assert "is held by run" in fanfold("run", "--resume", "last", "--detach", code=2).err
 
     fanfold.write("go", "")

@@ -2,6 +2,8 @@
 
 import signal
 
+import psutil
+
 from evidence.submissions import Reason
 from orchestrator.fleet.restarts import TryEnd, has_crashed_too_often, seconds_to_wait
 from tests.fleet.support import GATE, detach, kill_at_once, lineage, start_server, submission
@@ -26,7 +28,7 @@ def test_two_servers_resume_each_interrupted_run_once_and_no_other(fanfold):
         name: detach(fanfold, "flow.py", *ECHO, "--", name) for name in ("plain", "fails", "stopped", "stopped-later")
     }
     ids["edited"] = detach(fanfold, "edited.py", *ECHO, "--", "edited")
-    assert {process.ppid() for process in fanfold.find("launch.detached")} == {first.process.pid}
+    assert len(psutil.Process(first.process.pid).children()) == 5
     assert "held by" in fanfold("run", "--resume", ids["plain"], "--detach", code=2).err
     until(lambda: len(fanfold.read("starts").split()) == 5)
     fanfold("stop", ids["stopped"])
@@ -58,14 +60,14 @@ def test_a_server_takes_up_a_killed_background_run_and_gives_up_on_one_that_keep
     fanfold.workflow("import os\nos._exit(9)", "crash.py")
     background = detach(fanfold, "flow.py")
     until(lambda: (fanfold.root / "reached").exists())
-    server = start_server(fanfold)
+    start_server(fanfold)
     crashing = detach(fanfold, "crash.py")
     assert "keeps crashing" in fanfold("result", crashing, "--wait", code=1).err
     assert (len(lineage(fanfold, crashing)), len(lineage(fanfold, background))) == (3, 1)
     assert "keeps-crashing" in fanfold.read(".fanfold/logs/errors.jsonl")
     assert f"WARN  run {crashing}: It keeps crashing" in fanfold("doctor").out
 
-    kill_at_once([process for process in fanfold.find("launch.detached") if process.ppid() != server.process.pid])
+    kill_at_once(fanfold.find(background))
     fanfold.write("go", "")
     assert fanfold("result", background, "--wait").out == "done"
     assert fanfold("result", background).out == "done"

@@ -1,9 +1,14 @@
-"""Workers that would fail a call leave it to those that wouldn't."""
+"""Workers that would fail a call leave it to those that wouldn't, and none follows a bad reference."""
 
-from evidence.records import McpServer, Model
+import shutil
+from contextlib import closing
+
+from evidence.project import Project
+from evidence.records import McpServer, Model, Reference
 from tests.fleet.support import as_version
 from tests.support.flows import FAN_OUT, RUN
 from tests.support.sandbox import until
+from workers.cluster.sender import Sender
 from workers.needs import lack_of
 
 CAT = 'model = "cat"\n[models.cat]\napi = "command"\ncommand = ["cat"]\nread_only = true\napi_key_env = "TEST_KEY"\n'
@@ -27,6 +32,23 @@ def test_a_run_that_no_worker_can_serve_says_why_sends_nothing_twice_and_goes_on
     assert [answer.strip() for answer in running.wait(0).json] == items
     assert sum(bool(log.stat().st_size) for log in runtime.glob("workers/*")) == 1
     assert keyless.alive and newer.alive
+
+
+def test_a_reference_cannot_lead_a_worker_out_of_the_projects_runs(fanfold, broker):
+    fanfold("run", "live-smoke", "--model", "echo")
+    project = Project(fanfold.root)
+    run = project.find_run("last")
+    outside = shutil.copytree(run.path, fanfold.scratch / run.id)
+    (run.path.parent / "link").symlink_to(outside)
+    logs = sorted(outside.glob("runtime/workers/*"))
+    paths = [str(outside), f".fanfold/runs/../../../scratch/{run.id}", ".fanfold/runs/link"]
+    with closing(Sender(broker.url, project.id, "other")) as sender:
+        sender.publish([(Reference(f"{run.id}.1", path, 0, 10), ("x", "default", False)) for path in paths])
+    fanfold.worker(broker)
+    until(lambda: not broker.do("KEYS", "fanfold.*"))
+    (run.path.parent / "link").unlink()
+    fanfold("run", "live-smoke", "--model", "echo", "--broker", broker.url)
+    assert sorted(outside.glob("runtime/workers/*")) == logs
 
 
 def test_what_a_machine_lacks(monkeypatch, tmp_path):
