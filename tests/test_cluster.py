@@ -40,7 +40,7 @@ def test_a_worker_takes_only_its_slots_and_drains_on_sigterm(fanfold, server, br
     server.hold()
     items = fanfold.items(20)
     fanfold.workflow(FAN_OUT)
-    leaving = fanfold.worker(broker, "--slots", "5")
+    leaving, flower = fanfold.worker(broker, "--slots", "5"), Flower(fanfold, broker)
     running = fanfold.start(*RUN, "--broker", broker.url)
     [queue] = until(lambda: server.in_flight == 5 and broker.do("KEYS", "fanfold.*"))
     assert broker.do("LLEN", queue) == 15
@@ -48,6 +48,7 @@ def test_a_worker_takes_only_its_slots_and_drains_on_sigterm(fanfold, server, br
     until(lambda: "Warm shutdown" in leaving.out)
     server.release()
     leaving.wait(0)
+    until(lambda: len(flower.tasks("SUCCESS")) == 5)
     fanfold.worker(broker)
     assert (running.wait(0).json, server.total) == (answers(items), 20)
 

@@ -56,6 +56,7 @@ class AsyncioPool(BasePool):
     # Celery makes the pool, and passes it no options of ours.
     worker: ClassVar[Worker]
     loop: ClassVar[asyncio.AbstractEventLoop]
+    flush_events: ClassVar[Callable[[], None]]
 
     def on_start(self) -> None:
         self._hub: Any = None
@@ -137,3 +138,5 @@ class AsyncioPool(BasePool):
         while transport.running.total():
             with suppress(TimeoutError):
                 self._report_completed()
+        with suppress(Exception):  # the broker may be away, and only Flower would miss them
+            AsyncioPool.flush_events()

@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import threading
+import time
 import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar, NoReturn
@@ -34,12 +35,21 @@ from workers.probing import answer_probe
 from workers.worker import Worker, allow_many_connections, logger, new_worker_id
 
 BLIND_REMEDY = "Start it in the run's project, on the shared filesystem, or name that folder with --project."
+_EVENT_DELAY_SECONDS = 0.05
 _EVENTS_IN_A_MESSAGE = 512  # Celery's 24 would cost a round trip for every eight calls
 
 
 class PromptConsumer(Consumer):
+    _flush_due = 0.0
+
+    def on_send_event_buffered(self) -> None:
+        """Calls that end one by one would cost two round trips each, if events left on every turn of the loop."""
+        if (now := time.monotonic()) >= self._flush_due:
+            self._flush_due = now + _EVENT_DELAY_SECONDS
+            self.hub.call_later(_EVENT_DELAY_SECONDS, self._flush_events)
+
     def create_task_handler(self) -> Any:
-        """Called on each connection, which has a new dispatcher. Every turn of Celery's loop still flushes it."""
+        """Called on each connection, which has a new dispatcher."""
         self.event_dispatcher.buffer_limit = _EVENTS_IN_A_MESSAGE
         return super().create_task_handler()
 
@@ -127,6 +137,7 @@ class WorkerProcess:
             without_mingle=True,
             quiet=True,
         )
+        AsyncioPool.flush_events = self._celery.consumer._flush_events
         gc.freeze()
         gc.set_threshold(20_000, 20, 100)  # above what the calls in flight hold, so most end unvisited
         self._celery.start()
