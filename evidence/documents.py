@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from evidence.errors import Damaged, Refused
 from evidence.files import write_whole
-from evidence.records import Limits, Spend
+from evidence.records import Spend
 from evidence.versions import own_version
+from evidence.work import Limits
 
 FORMAT = 1
 

@@ -7,7 +7,8 @@ from unicodedata import normalize
 
 import msgspec
 
-from evidence.records import Line, Shape, Usage
+from evidence.records import Usage
+from evidence.shapes import Line, Shape
 
 
 class ItemList(Shape):

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from evidence.records import Cause, Line, Usage
+from evidence.records import Cause, Usage
+from evidence.shapes import Line
 
 
 class Event(Line):

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from evidence.project import Project
-from evidence.records import McpServer, Model
+from evidence.work import McpServer, Model
 
 HINT = "probe:"  # on a worker's channel, before a probe's name
 

@@ -14,7 +14,9 @@ import zstandard
 
 from evidence.errors import Damaged
 from evidence.logs import LogWriter, read_log, read_spans
-from evidence.records import AgentWork, Line, Request, Work
+from evidence.records import Request
+from evidence.shapes import Line
+from evidence.work import AgentWork, Work
 
 _LONG = 1024  # characters. Less isn't worth packing.
 _BASES = 8

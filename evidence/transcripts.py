@@ -6,22 +6,11 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from evidence.logs import read_log
-from evidence.records import (
-    AgentWork,
-    Asked,
-    Entry,
-    Finished,
-    Inquiry,
-    Request,
-    Started,
-    Trouble,
-    Turn,
-    Work,
-    WorkerRecord,
-)
+from evidence.records import Asked, Entry, Finished, Inquiry, Request, Started, Trouble, Turn, WorkerRecord
 from evidence.requests import RequestReader
 from evidence.run_folder import RunFolder
 from evidence.searching import records_with
+from evidence.work import AgentWork, Work
 
 _MOST_SEARCHED = 8  # each execution costs a pass over the log
 

@@ -4,7 +4,8 @@ import asyncio
 import traceback
 from typing import Any
 
-from evidence.records import CallOutcome, Cause, CommandWork
+from evidence.records import CallOutcome, Cause
+from evidence.work import CommandWork
 from workers.agents.command import run_command
 from workers.agents.conversation import converse
 from workers.agents.echo import echo

@@ -5,7 +5,7 @@ import shlex
 import shutil
 from contextlib import suppress
 
-from evidence.records import PROGRAMS, McpServer, Model
+from evidence.work import PROGRAMS, McpServer, Model
 from workers.agents.models import key_variable
 
 _EXECUTABLES = {"claude-code": "claude"}

@@ -8,11 +8,12 @@ from evidence import journal
 from evidence.calls import CallDetail, CallRow
 from evidence.documents import Sample
 from evidence.presentation import duration_text, result_text, spend_text
-from evidence.records import AgentWork, Spend, call_name
+from evidence.records import Spend, call_name
 from evidence.sample import Projection
 from evidence.status import RunStatus
 from evidence.transcripts import Step, describe_work
 from evidence.unconfirmed import Unconfirmed
+from evidence.work import AgentWork
 from orchestrator.cli.terminal import failure_lines, one_line
 
 _UNCONFIRMED_SHOWN = 20

@@ -11,7 +11,8 @@ from evidence.board import Board
 from evidence.errors import FanfoldError
 from evidence.estimates import most_tokens
 from evidence.executions import Execution
-from evidence.records import AgentWork, Call, CallOutcome, Model, Turn, Usage
+from evidence.records import Call, CallOutcome, Turn, Usage
+from evidence.work import AgentWork, Model
 from orchestrator.engine.branch import digest
 from orchestrator.engine.budget import Budget, Charge
 from orchestrator.engine.errors import Halt, Halted

@@ -6,7 +6,7 @@ from typing import Any, TypedDict, get_args
 
 import msgspec
 
-from evidence.records import CODING_AGENTS, AgentWork, Effort, Limits, Model, Tools
+from evidence.work import CODING_AGENTS, AgentWork, Effort, Limits, Model, Tools
 from orchestrator.engine import checks
 from orchestrator.engine.contracts import Contract, contract_for
 from orchestrator.engine.errors import WorkflowError

@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from evidence.records import AgentWork, Call, Causes, Model, Work
+from evidence.records import Call, Causes
+from evidence.work import AgentWork, Model, Work
 from orchestrator.engine.values import to_json
 
 _SHOWN_KEY_CHARACTERS = 60

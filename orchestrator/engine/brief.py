@@ -7,8 +7,9 @@ from typing import Any
 from evidence.documents import Answer, Caps
 from evidence.lineage import Past
 from evidence.project import Project
-from evidence.records import Invalidated, Limits
+from evidence.records import Invalidated
 from evidence.redaction import Redactor
+from evidence.work import Limits
 from orchestrator.engine.items import Items
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.spec import DEFAULT_LIMITS, Library, Resolver

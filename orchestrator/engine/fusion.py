@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, cast
 
-from evidence.records import Effort
+from evidence.work import Effort
 from orchestrator.engine import checks
 from orchestrator.engine.agent_calls import AgentOptions
 from orchestrator.engine.errors import Outcome, WorkflowError

@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from evidence.records import RateLimits
+from evidence.work import RateLimits
 
 _HEADROOM = 0.98  # of a configured rate, since requests bunch up on their way
 _SLACK_SECONDS = 0.05  # a late timer may be made up for

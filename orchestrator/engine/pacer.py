@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from evidence.board import Board
 from evidence.errors import FanfoldError, Unwritable
-from evidence.records import RateLimits
+from evidence.work import RateLimits
 from orchestrator.engine.pace import Pace
 
 _NO_LIMITS = RateLimits()

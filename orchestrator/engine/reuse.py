@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evidence.records import AgentWork, Call
+from evidence.records import Call
+from evidence.work import AgentWork
 from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
 from orchestrator.engine.spec import CallSpec
 

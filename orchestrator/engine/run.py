@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, overload
 
 from evidence.documents import Artifact
-from evidence.records import CommandWork, Limits
+from evidence.work import CommandWork, Limits
 from orchestrator.engine import checks, children, documents, fusion, groups, handoffs
 from orchestrator.engine.agent_calls import AgentOptions, agent_call, place_in_worktree
 from orchestrator.engine.errors import CallFailed, GroupFailed, Halted, Outcome, WorkflowError

@@ -10,8 +10,9 @@ from typing import Any, Literal, Protocol
 from evidence.documents import Artifact, Divergence, Question, ReplayCounts
 from evidence.errors import FanfoldError
 from evidence.journal import CallEnded, CallStarted, JournalRecord, Said
-from evidence.records import Blamed, Call, Drawn, ReplayRecord, Settled, Tools
+from evidence.records import Blamed, Call, Drawn, ReplayRecord, Settled
 from evidence.run_folder import RunFolder
+from evidence.work import Tools
 from orchestrator.engine.branch import Branch, Occurrences, current_branch
 from orchestrator.engine.brief import Brief
 from orchestrator.engine.errors import CallFailed, Halt, Halted, WorkflowError

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from evidence.records import AgentWork, Conversation, Limits, McpServer, Model, Work
+from evidence.records import Conversation
+from evidence.work import AgentWork, Limits, McpServer, Model, Work
 from orchestrator.engine.verdicts import Profile, Verdict
 
 if TYPE_CHECKING:

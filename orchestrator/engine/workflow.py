@@ -11,7 +11,7 @@ from typing import Any, TypeVar, get_args, overload
 import msgspec
 
 from evidence.errors import Refused
-from evidence.records import Tools
+from evidence.work import Tools
 from orchestrator.engine import checks, inputs
 from orchestrator.engine.errors import WorkflowError
 from orchestrator.engine.verdicts import Profile

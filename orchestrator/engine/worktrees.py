@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evidence.records import CommandWork, Limits
+from evidence.work import CommandWork, Limits
 from orchestrator.engine import checks
 from orchestrator.engine.branch import current_branch, digest
 from orchestrator.engine.errors import WorkflowError

@@ -10,12 +10,13 @@ from evidence.errors import Refused
 from evidence.executions import Execution
 from evidence.lineage import read_past, record_reconciliation
 from evidence.project import Project
-from evidence.records import Call, CallOutcome, CommandWork, Reconciled, Released, ReplayRecord, Request, Settled
+from evidence.records import Call, CallOutcome, Reconciled, Released, ReplayRecord, Request, Settled
 from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
 from evidence.status import State, state_of
 from evidence.transcripts import find_requests
 from evidence.unconfirmed import awaiting_a_person
+from evidence.work import CommandWork
 from workers.agents import answers
 from workers.agents.conversation import delivered
 from workers.context import Failed

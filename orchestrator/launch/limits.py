@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from evidence.documents import Caps
 from evidence.errors import Refused
-from evidence.records import Limits
+from evidence.work import Limits
 from orchestrator.engine.caps import flag_of
 from orchestrator.engine.spec import DEFAULT_LIMITS
 from orchestrator.launch.options import LaunchOptions

@@ -10,7 +10,7 @@ import msgspec
 
 from evidence.documents import Caps
 from evidence.errors import Refused
-from evidence.records import CODING_AGENTS, AgentWork, Effort, McpServer, Model
+from evidence.work import CODING_AGENTS, AgentWork, Effort, McpServer, Model
 from orchestrator.engine.branch import model_digest
 from orchestrator.engine.spec import Persona
 from orchestrator.launch.enforcing import held_to

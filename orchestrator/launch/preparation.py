@@ -13,8 +13,8 @@ from evidence.documents import Options
 from evidence.errors import Refused
 from evidence.items import ItemList
 from evidence.project import Project
-from evidence.records import Limits
 from evidence.run_folder import RunFolder, new_run_id
+from evidence.work import Limits
 from orchestrator.authoring import catalog, loader
 from orchestrator.authoring.model_use import models_named
 from orchestrator.authoring.plain_use import asks_live

@@ -1,6 +1,6 @@
 """What tokens cost: the price in the settings, or the one that genai-prices ships."""
 
-from evidence.records import Model
+from evidence.work import Model
 
 
 def cost_of(model: Model, input_tokens: int, output_tokens: int) -> float | None:

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from evidence.records import AgentWork, Cause, CommandWork
+from evidence.records import Cause
+from evidence.work import AgentWork, CommandWork
 from orchestrator.engine.run import CommandResult
 from orchestrator.engine.values import to_json
 from workers.agents.command import run_command

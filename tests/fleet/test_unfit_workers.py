@@ -4,7 +4,8 @@ import shutil
 from contextlib import closing
 
 from evidence.project import Project
-from evidence.records import McpServer, Model, Reference
+from evidence.records import Reference
+from evidence.work import McpServer, Model
 from tests.fleet.support import as_version
 from tests.support.flows import FAN_OUT, RUN
 from tests.support.sandbox import until

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from evidence.records import CODING_AGENTS
+from evidence.work import CODING_AGENTS
 from tests.programs.provider import Reply
 from tests.support.sandbox import KEY
 

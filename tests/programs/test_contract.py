@@ -6,7 +6,8 @@ import signal
 
 import pytest
 
-from evidence.records import CODING_AGENTS, PROGRAMS, Usage
+from evidence.records import Usage
+from evidence.work import CODING_AGENTS, PROGRAMS
 from tests.programs.agent import PROMPT, write_script
 from tests.programs.provider import Reply
 from tests.support.sandbox import KEY, until

@@ -7,7 +7,7 @@ from collections import deque
 
 import pytest
 
-from evidence.records import RateLimits
+from evidence.work import RateLimits
 from orchestrator.engine.pace import Pace
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from evidence.records import AgentWork
 from evidence.schemas import problem_with
+from evidence.work import AgentWork
 
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _DEFINITIONS = ("$defs", "definitions")

@@ -4,7 +4,7 @@ import asyncio
 import importlib
 from typing import Protocol
 
-from evidence.records import PROGRAMS, AgentWork
+from evidence.work import PROGRAMS, AgentWork
 from workers.agents.models import connect_model
 from workers.context import Context
 

@@ -11,7 +11,8 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 
 from evidence.estimates import FRAME_TOKENS, PREAMBLE_TOKENS, most_tokens
-from evidence.records import AgentWork, Trouble, Usage
+from evidence.records import Trouble, Usage
+from evidence.work import AgentWork
 from workers.agents import answers
 from workers.agents.providers import Client, may_be_billed, status_of, trouble_of
 from workers.context import Context, Failed

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evidence.records import CommandWork
+from evidence.work import CommandWork
 from workers.context import Context, Failed
 from workers.tools.processes import NotStarted, run_program
 

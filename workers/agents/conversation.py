@@ -5,7 +5,8 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from evidence.records import AgentWork, Check, Conversation
+from evidence.records import Check, Conversation
+from evidence.work import AgentWork
 from workers.agents import answers, backends
 from workers.agents.backends import Backend
 from workers.context import Context, CutOff, Failed, NoPermit, Suspended

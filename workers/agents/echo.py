@@ -5,7 +5,8 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-from evidence.records import AgentWork, Check
+from evidence.records import Check
+from evidence.work import AgentWork
 from workers.context import Context, Failed
 
 _BY_FORMAT = {

@@ -4,7 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING
 
-from evidence.records import PROGRAMS, Model
+from evidence.work import PROGRAMS, Model
 from workers.context import Failed
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from pydantic_ai.models.openai import LenientChatCompletion, OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider
 
-from evidence.records import Model
+from evidence.work import Model
 
 # pydantic-ai would take <think> out wherever it stands, also from an answer that is about that tag.
 _NO_TAGS = ("\0<think>", "</think>\0")

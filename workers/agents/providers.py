@@ -10,7 +10,8 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
-from evidence.records import Effort, Model, Trouble, Usage
+from evidence.records import Trouble, Usage
+from evidence.work import Effort, Model
 from workers.agents.models import KEY_VARIABLES
 from workers.context import Failed
 

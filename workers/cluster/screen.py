@@ -9,9 +9,10 @@ from collections.abc import Hashable
 from evidence.errors import Refused
 from evidence.project import Project
 from evidence.pulse import seems_alive
-from evidence.records import AgentWork, Request
+from evidence.records import Request
 from evidence.run_folder import RunFolder
 from evidence.versions import are_compatible, own_version
+from evidence.work import AgentWork
 from workers.cluster.pool import HANDED_BACK
 from workers.job import Job
 from workers.needs import lack_of

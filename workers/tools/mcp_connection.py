@@ -16,7 +16,7 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from evidence.records import McpServer
+from evidence.work import McpServer
 from workers.context import Failed
 from workers.tools import reaper
 from workers.tools.threads import in_thread

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from mcp import MCPError, types
 
-from evidence.records import McpServer
+from evidence.work import McpServer
 from workers.context import Context, CutOff, Failed
 from workers.tools.mcp_connection import Connection, Lost, connect
 from workers.tools.paging import abridge

@@ -4,7 +4,7 @@ import asyncio
 import importlib
 from functools import cache
 
-from evidence.records import AgentWork, Tools
+from evidence.work import AgentWork, Tools
 from workers.context import Context
 from workers.tools.ask import ASK_OPERATOR
 from workers.tools.tool import Tool

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, get_args
 
-from evidence.records import Effort, Tools
+from evidence.work import Effort, Tools
 from orchestrator.authoring.checker.findings import Finding
 from orchestrator.authoring.source.program import Program
 from orchestrator.authoring.source.run_api import CALLS, GROUPS, Method, run_members

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import get_args
 
-from evidence.records import Tools
+from evidence.work import Tools
 from orchestrator.authoring.checker.calls import unknown_options
 from orchestrator.authoring.checker.findings import Finding
 from orchestrator.authoring.source.program import Program

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from evidence.records import AgentWork, Effort, Model
+from evidence.work import AgentWork, Effort, Model
 from workers.context import Context, Failed
 
 # The evidence, and what directs later calls.

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from evidence.records import AgentWork, Model, Trouble
+from evidence.records import Trouble
+from evidence.work import AgentWork, Model
 from workers.agents import answers
 from workers.agents.programs import access, errors
 from workers.agents.programs.coding_agent import CodingAgent, Program, Start

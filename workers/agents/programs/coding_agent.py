@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evidence.estimates import most_tokens
-from evidence.records import AgentWork, Trouble, Usage
+from evidence.records import Trouble, Usage
+from evidence.work import AgentWork
 from workers.agents.programs.access import environment_without_logins, may_write, named_key
 from workers.agents.programs.errors import how_it_ended
 from workers.agents.programs.stream import Session, Stream

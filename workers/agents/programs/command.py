@@ -3,7 +3,8 @@
 import shlex
 
 from evidence.estimates import most_tokens
-from evidence.records import AgentWork, Model, Trouble, Usage
+from evidence.records import Trouble, Usage
+from evidence.work import AgentWork, Model
 from workers.agents import answers
 from workers.agents.programs import access
 from workers.agents.programs.errors import how_it_ended

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, get_args
 
-from evidence.records import AgentWork, Effort, Model, Trouble
+from evidence.records import Trouble
+from evidence.work import AgentWork, Effort, Model
 from workers.agents import answers
 from workers.agents.programs import access, errors
 from workers.agents.programs.coding_agent import CodingAgent, Program, Start

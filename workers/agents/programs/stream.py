@@ -7,7 +7,8 @@ from typing import Any
 
 import msgspec
 
-from evidence.records import AgentWork, Trouble, Usage
+from evidence.records import Trouble, Usage
+from evidence.work import AgentWork
 from workers.context import Context, Failed
 
 Event = dict[str, Any]
