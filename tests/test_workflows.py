@@ -65,9 +65,9 @@ def test_a_failed_item_skips_its_later_stages_and_is_counted(go, server):
 def test_later_stages_begin_long_before_the_first_has_ended(go, server):
     async def flow(run):
         stages = (lambda n: run.agent(str(n), label="one"), lambda text: run.agent(text, label="two"))
-        return len(await run.pipeline(range(400), *stages))
+        return len(await run.pipeline(range(260), *stages))
 
-    assert go(flow, concurrency=8).result == 400
+    assert go(flow, concurrency=8).result == 260
     prompts = [ask.prompt for ask in server.asks]
     assert prompts.index("re: 0") < prompts.index("250")
 

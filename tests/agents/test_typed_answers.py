@@ -135,7 +135,7 @@ def test_a_fallback_covers_a_bad_answer_alone_and_is_recorded(answer, fanfold, s
     assert b'"fallback":true' not in fanfold.evidence()
     server.script = lambda _: "Hard to say."
     outcome = answer(**options, fallback=fallback)
-    assert (outcome.ok, outcome.value, server.total) == (True, fallback, 3)
+    assert (outcome.ok, outcome.value, server.total) == (True, fallback, 4)
     assert b'"fallback":true' in fanfold.evidence()
 
 

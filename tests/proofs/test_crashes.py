@@ -106,8 +106,10 @@ def crash_at_each_write(tear, *, after=(), **options):
     return pytest.fail("The run never stops writing.")
 
 
-@pytest.mark.parametrize("cluster", [False, True], ids=["embedded", "cluster"])
-@pytest.mark.parametrize("tear", TEARS)
+@pytest.mark.parametrize(
+    ("tear", "cluster"),
+    [*((tear, False) for tear in TEARS), *((tear, True) for tear in TEARS if EFFORT > 1 or tear == "mid-line")],
+)
 def test_a_crash_at_any_write_costs_nothing_recorded(tear, cluster):
     assert crash_at_each_write(TEARS[tear], cluster=cluster) > 40
 

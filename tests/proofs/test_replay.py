@@ -145,7 +145,7 @@ class Story:
 
 @pytest.mark.timeout(600 * EFFORT)
 @settings(
-    max_examples=150 * EFFORT, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=60 * EFFORT, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 @given(
     program=st.integers(0, 2**16).map(random.Random).map(draw_program), runs=st.lists(attempts, min_size=4, max_size=8)

@@ -59,19 +59,19 @@ def test_spend_nears_the_cap_and_never_passes_it_and_a_higher_cap_repeats_nothin
     fanfold("verify")
 
 
-@pytest.mark.parametrize("turns", [1, 4])
+@pytest.mark.parametrize(("place", "turns"), [(["--embedded"], 1), (["--workers", "2"], 4)])
 def test_a_kill_and_a_resume_never_pass_the_cap(fanfold, server, place, turns):
     fanfold.use(server, more=PRICED)
     ledger = Ledger(server, turns)
     fanfold.items(2000)
     fanfold.workflow(FAN_OUT)
-    running = fanfold.start(*RUN, *place, "--concurrency", "200", "--max-tokens", "40000")
-    until(lambda: ledger.tokens > 15_000)
+    running = fanfold.start(*RUN, *place, "--concurrency", "200", "--max-tokens", "25000")
+    until(lambda: ledger.tokens > 8000)
     running.kill()
     fanfold(*RESUME, code=1)
     until(lambda: not fanfold.processes())
     assert fanfold.result()["failure"]["cause"] == "budget"
-    assert ledger.tokens <= fanfold.result()["budget"]["spent_tokens"] <= 40_000
+    assert ledger.tokens <= fanfold.result()["budget"]["spent_tokens"] <= 25_000
 
 
 def test_a_model_with_no_output_limit_is_given_one(fanfold, server):
