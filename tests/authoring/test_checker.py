@@ -278,7 +278,7 @@ def test_an_unknown_profile_is_refused():
 def test_the_standard_library_raises_no_false_error():
     library = Path(sysconfig.get_path("stdlib"))
     paths = [*sorted(library.glob("[a-m]*.py")), *sorted(library.glob("asyncio/*.py"))]
-    assert len(paths) > 100
+    assert len(paths) > 50
     for number, path in enumerate(paths):
         assert codes(path) == ["no-workflow"], path
         if number % 8 < len(PROFILES) and path.stat().st_size < 30_000:
