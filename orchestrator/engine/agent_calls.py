@@ -47,6 +47,8 @@ def agent_call(
     checks.options("agent", options.keys(), _KNOWN)
     resolver = session.resolver
     persona = None if (name := options.get("persona")) is None else resolver.persona(checks.text("persona", name))
+    if persona:
+        session.rest_on(f"The persona {name}", f"{persona.model}\n{persona.prompt}")
     model, identity, unassigned_role = _cast(session, options, persona)
     if model.api == "echo":
         session.say_once(ECHO_NOTICE)

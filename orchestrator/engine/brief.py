@@ -36,6 +36,7 @@ class Brief:
     limits: Limits = field(default_factory=lambda: DEFAULT_LIMITS)
     models: dict[str, str] = field(default_factory=dict)  # as in Launch
     announced: tuple[str, ...] = ()  # notices that the run's opening gives
+    unattended: bool = False  # a server's resume, which nobody asked for
     has_operator: bool = False
     answers: dict[str, Answer] = field(default_factory=dict)  # the lineage's, by question
 

@@ -45,6 +45,7 @@ async def invoke(
     _check_place(session, scope, key)
     scope.items.belong_to(outer.items, members)
     if not callable(target):
+        session.rest_on(f"The workflow {os.fspath(target)} that {outer.loaded.name} invokes", loaded.digest)
         outer.invoked.add((os.fspath(target), session.project.relative(outer.loaded.folder), loaded.digest))
     parent = session.occupy_branch()
     # It is known by its key alone, so that moving the call to another branch moves none of its own.

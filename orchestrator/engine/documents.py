@@ -70,6 +70,7 @@ def fill_prompt(session: Session, path: str | PathLike[str], values: dict[str, o
         template = session.library.read_prompt(found)
     except Refused as refusal:
         raise WorkflowError(str(refusal)) from None
+    session.rest_on(f"The prompt file {session.project.relative(found)}", template)
     slots = set(_SLOT.findall(template))
     if missing := sorted(slots - values.keys()):
         raise WorkflowError(f"The prompt file {path} needs a value for {', '.join(missing)}.")

@@ -13,7 +13,7 @@ from evidence.journal import CallEnded, CallStarted, JournalRecord, Said
 from evidence.records import Blamed, Call, Drawn, ReplayRecord, Settled
 from evidence.run_folder import RunFolder
 from evidence.work import Tools
-from orchestrator.engine.branch import Branch, Occurrences, current_branch
+from orchestrator.engine.branch import Branch, Occurrences, current_branch, digest
 from orchestrator.engine.brief import Brief
 from orchestrator.engine.errors import CallFailed, Halt, Halted, WorkflowError
 from orchestrator.engine.gate import Gate
@@ -85,6 +85,8 @@ class Session:
         self.on_say: Callable[[Said], None] = lambda _: None
         self._replay = replay
         self._keep = frozenset(brief.keep)
+        self._unattended = brief.unattended
+        self._rested_on: set[str] = set()
         self._said_once = set(brief.announced)
         self._occurrences = Occurrences()
 
@@ -156,6 +158,19 @@ class Session:
         value = await fresh_value()
         self.stage.record(Drawn(identity, value))
         return value
+
+    def rest_on(self, what: str, text: str) -> None:
+        """For source that is read only as the run goes. With nobody watching, an edit must not be paid for."""
+        if what in self._rested_on:
+            return
+        identity, now = f"source {what}", digest(text.encode())
+        if self._unattended and self._replay.drawn.get(identity, now) != now:
+            self.drain(
+                Halt("failed", "workflow", "source-changed", f"{what} has changed since the run was interrupted.")
+            )
+            raise Halted
+        self._rested_on.add(what)
+        self.stage.record(Drawn(identity, now))
 
     def has_drawn(self, identity: str) -> bool:
         return identity in self._replay.drawn

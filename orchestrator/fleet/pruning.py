@@ -11,9 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from evidence import lease
+from evidence.children import Checkpoint
+from evidence.documents import read_document
 from evidence.errors import FanfoldError, Refused
 from evidence.files import make_folder, writing
 from evidence.lineage import read_past
@@ -96,6 +98,8 @@ def _keep_what_is_needed(project: Project, verdicts: dict[str, Verdict]) -> None
     """A run that a kept one names stays, and so on. Any mention counts: keeping too much does no harm."""
     if all(verdict.kept for verdict in verdicts.values()):
         return
+    for workspace, name in _named_by_checkpoints(project, verdicts):
+        verdicts[name].kept = verdicts[name].kept or f"a checkpoint in {workspace} refers to it"
     files: dict[str, list[Path]] = defaultdict(list)
     for submission in list_submissions(project):
         with suppress(FanfoldError):
@@ -108,6 +112,18 @@ def _keep_what_is_needed(project: Project, verdicts: dict[str, Verdict]) -> None
             if name in verdicts and not verdicts[name].kept:
                 verdicts[name].kept = f"run {keeper} refers to it"
                 keepers.append(name)
+
+
+def _named_by_checkpoints(project: Project, verdicts: dict[str, Verdict]) -> Iterator[tuple[str, str]]:
+    """A named workspace outlives its runs, and a checkpoint's value there may be a reference to an artifact."""
+    workspaces = set()
+    for name in verdicts:
+        with suppress(FanfoldError):
+            workspaces.add(RunFolder(project.home / "runs" / name).launch.workspace)
+    for workspace in workspaces - {project.relative(_own_workspace(project, name)) for name in verdicts}:
+        for path in lease.state_folder(project, workspace).glob("checkpoints/*.json"):
+            named = _RUN_ID.findall(json.encode(read_document(path, Checkpoint).value))
+            yield from ((workspace, name) for name in map(bytes.decode, named) if name in verdicts)
 
 
 def _naming_files(project: Project, lineage: str) -> list[Path]:

@@ -54,7 +54,8 @@ class Unattended(Observer):
 
     def ended(self, run: RunFolder, result: Result, persisted: bool) -> None:
         _say(f"Run {run.id} {result.status}. {result.error or ''}".strip())
-        self._submission.close(Reason("ended", f"Run {run.id} ended as {result.status}."))
+        if self._submission.tries()[-1].run_id == run.id:  # else it was displaced, and its successor goes on
+            self._submission.close(Reason("ended", f"Run {run.id} ended as {result.status}."))
 
 
 def _say(text: str) -> None:
@@ -81,7 +82,7 @@ def _prepare(project: Project, submission: Submission, run_id: str, resumes: Run
         raise Refused("broker-unreachable", f"It ran on the cluster at {order.broker}. Start the server with a broker.")
     if resumes and prepared.resumes and prepared.resumes.id != resumes.id:
         raise Refused("taken-over", f"Run {prepared.resumes.id} has resumed it.")
-    return replace(prepared, run_id=run_id, workspace=order.workspace)
+    return replace(prepared, run_id=run_id, workspace=order.workspace, unattended=resumes is not None)
 
 
 def _try(project: Project, submission: Submission, number: int, run_id: str) -> None:

@@ -35,7 +35,7 @@ def detach(target: Target = None, **options: Unpack[LaunchOptions]) -> RunFolder
     """
     if callable(target) or options.get("stand_in"):
         raise Refused("bad-option", "A detached run is loaded by another process. Give a workflow's name or path.")
-    if options.get("operator") is None:
+    if options.get("operator") is None and options.get("resume") is None:
         options["operator"] = True
     check_place_options(options)
     prepared = prepare(target, options, dry_run=True)  # the broker and the keys are checked where it runs

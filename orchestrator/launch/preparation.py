@@ -59,6 +59,7 @@ class Prepared:
     limits: Limits
     process_slots: int
     given: LaunchOptions
+    unattended: bool = False
 
     @property
     def source_digests(self) -> dict[str, str]:

@@ -24,6 +24,7 @@ def make_brief(prepared: Prepared, *, dry_run: bool) -> Brief:
     brief = Brief(prepared.loaded, models, prepared.library, prepared.project, prepared.workspace, prepared.arguments)
     brief.items, brief.concurrency, brief.models = Items(prepared.items), prepared.concurrency, models.digests()
     brief.announced = (ECHO_NOTICE,) if prepared.uses_echo else ()
+    brief.unattended = prepared.unattended
     brief.has_operator = bool(prepared.restorable.operator)
     brief.caps, brief.limits = prepared.restorable.caps, prepared.limits
     brief.key_variables = models.key_variables

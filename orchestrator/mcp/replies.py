@@ -8,8 +8,9 @@ import msgspec
 from evidence.outputs import check_result_copy
 from evidence.presentation import result_text
 from evidence.project import Project
+from evidence.resumes import LineageFollower
 from evidence.run_folder import RunFolder
-from evidence.status import run_status, state_of
+from evidence.status import run_status
 
 MOST_CHARACTERS = 24_000
 RESULT_CHARACTERS = 12_000
@@ -48,14 +49,17 @@ def status_reply(project: Project, run: RunFolder) -> dict[str, Any]:
 
 def result_reply(project: Project, run: RunFolder, wait: float, offset: int = 0) -> dict[str, Any]:
     deadline = time.monotonic() + wait
-    state, result = state_of(project, run)
-    while state == "running" and time.monotonic() < deadline:
+    follower = LineageFollower(project, run)
+    while (standing := follower.look()).goes_on and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
-        state, result = state_of(project, run)
-    reply: dict[str, Any] = {"run_id": run.id, "status": state, "result_path": run.result_path}
+    run, result = standing.run, standing.result
+    reply: dict[str, Any] = {"run_id": run.id, "status": standing.state, "result_path": run.result_path}
     if result is None:
-        going = "Ask for `status`, or for `result` with `wait`."
-        return {**reply, "next": going if state == "running" else "Its orchestrator is gone. Call `run` with `resume`."}
+        going, gone = (
+            "Ask for `status`, or for `result` with `wait`.",
+            "Its orchestrator is gone. Call `run` with `resume`.",
+        )
+        return {**reply, "goes_on": standing.goes_on, "next": standing.note or (going if standing.goes_on else gone)}
     reply.update(usage=result.usage, failed_calls=result.failed_calls, failure=result.failure, sample=result.sample)
     if result.questions:
         reply.update(questions=result.questions, next=_FOR_A_PERSON)

@@ -56,7 +56,8 @@ def _call(project: Project, name: str, given: dict[str, Any]) -> types.CallToolR
     except FanfoldError as error:
         return _reply({"code": getattr(error, "code", "evidence"), "message": str(error)}, is_error=True)
     # That a run failed is what `status` is there to say. Any other tool was asked for its success.
-    return _reply(reply, is_error=reply.get("ok") is False or (name != "status" and reply.get("status") in _FAILURES))
+    has_failed = name != "status" and reply.get("status") in _FAILURES and not reply.get("goes_on")
+    return _reply(reply, is_error=has_failed or reply.get("ok") is False)
 
 
 def _reply(value: dict[str, Any], *, is_error: bool) -> types.CallToolResult:

@@ -53,6 +53,8 @@ REFUSED = {
         WORK + 'calls = [asyncio.wait_for(work(item), 5) for item in "ab"]\nreturn await asyncio.gather(*calls)',
     ],
     "captured-loop-variable": [
+        'b = []\nfor x in run.items():\n    b.append(lambda: run.agent(x, label="a"))\n'
+        "    if len(b) == 10:\n        await run.parallel(b)\n        b = []",
         'return await run.parallel([lambda: run.agent(item, label="a") for item in run.items()])',
         'return await run.parallel(lambda: run.agent(item, label="a") for item in run.items())',
         (

@@ -82,3 +82,11 @@ def test_a_worktree_goes_only_once_its_work_is_merged(fanfold):
         False,
         1,
     )
+
+
+def test_an_artifact_that_a_checkpoint_refers_to_stays(fanfold):
+    fanfold.workflow('return run.publish_artifact("a.md", "text")', "child.py")
+    fanfold.workflow('return run.consume_artifact(await run.invoke_workflow("child.py", key="k"))')
+    fanfold("run", "flow.py", "--run-name", "w")
+    fanfold("prune", "--yes")
+    assert fanfold("run", "flow.py", "--run-name", "w").out == "text\n"

@@ -81,3 +81,18 @@ def test_only_crashes_count_against_a_run_and_progress_forgives_some():
     assert [has_crashed_too_often([fruitful] * count) for count in (9, 10)] == [False, True]
     waits = [seconds_to_wait(ends) for ends in ([fruitful], [crash, suspended], [crash], [crash] * 2, [refused] * 5000)]
     assert waits == [0, 0, 1, 2, 30]
+
+
+def test_a_server_does_not_pay_again_for_an_edited_prompt_file(fanfold, server):
+    fanfold.write("p.md", "first")
+    fanfold.workflow(f'await run.agent(run.prompt_file("p.md"), label="x")\n{GATE}')
+    run_id = detach(fanfold, "flow.py")
+    until(lambda: (fanfold.root / "reached").exists())
+    kill_at_once(fanfold.find(run_id))
+    fanfold.write("p.md", "second")
+    fanfold.write("go", "")
+    start_server(fanfold)
+    assert "p.md has changed" in fanfold("result", run_id, "--wait", code=1).err
+    assert server.total == 1
+    fanfold("run", "--resume", run_id)
+    assert server.total == 2

@@ -45,10 +45,10 @@ def test_a_run_outlives_its_client_and_another_gets_the_result(fanfold, server):
         async with connected(fanfold) as call:
             assert (await call("status", run=started["run_id"]))["calls"]["running"] == 2
             assert (await call("stop", run=started["run_id"]))["now"] == "cancelled"
-            resumed = await call("run", resume=started["run_id"])
+            await call("run", resume=started["run_id"])
         server.release()
         async with connected(fanfold) as call:
-            assert (await call("result", run=resumed["run_id"], wait=120))["result"] == ["re: a", "re: b"]
+            assert (await call("result", run=started["run_id"], wait=120))["result"] == ["re: a", "re: b"]
 
     asyncio.run(story())
 

@@ -60,7 +60,7 @@ def _outlives(program: Program, function: Function, loop: ast.AST) -> bool:
         if holder.node is loop:
             return not isinstance(loop, ast.GeneratorExp) or _is_listed(program, loop)
         container = stored_in(program, holder.node)
-        if container and _is_only_filled(program, container, loop):
+        if container and _is_only_filled(program, container, loop, function):
             return True
     return False
 
@@ -78,11 +78,24 @@ def _is_listed(program: Program, generator: ast.GeneratorExp) -> bool:
     return any(program.method_name(use) in GROUPS for use in uses)
 
 
-def _is_only_filled(program: Program, container: Variable, loop: ast.AST) -> bool:
-    """The loop neither makes the container anew, nor uses up what is in it."""
+def _is_only_filled(program: Program, container: Variable, loop: ast.AST, function: Function) -> bool:
+    """The loop neither makes the container anew in each turn that fills it, nor uses up what is in it."""
+
+    def is_in_every_turn(node: ast.AST) -> bool:
+        conditions = (o for o in program.ancestors(node) if isinstance(o, ast.If) and program.is_inside(o, loop))
+        return all(
+            program.is_inside(function, condition) or _tests_only(program, condition, container)
+            for condition in conditions
+        )
+
     remade = [store for store in container.stores if not isinstance(program.parent[store], ast.AugAssign)]
     read = [load for load in container.loads if not program.addition_at(load) and not _is_measured(program, load)]
-    return not any(program.is_inside(node, loop) for node in (*remade, *read))
+    return not any(program.is_inside(node, loop) and is_in_every_turn(node) for node in (*remade, *read))
+
+
+def _tests_only(program: Program, condition: ast.If, container: Variable) -> bool:
+    """As in `if branches:`, which holds in every turn that has added one."""
+    return program.variable(condition.test) is container
 
 
 def _is_measured(program: Program, load: ast.Name) -> bool:

@@ -14,7 +14,15 @@ _CLOCKS = {
 }
 # These read the clock unless they are given this many arguments.
 _CLOCKS_BY_DEFAULT = {"time.localtime": 1, "time.gmtime": 1, "time.ctime": 1, "time.asctime": 1, "time.strftime": 2}
-_ENTROPY = ("os.urandom", "os.getrandom", "uuid.uuid1", "uuid.uuid4", "uuid.uuid7", "random.SystemRandom")
+_ENTROPY = (
+    "os.urandom",
+    "os.getrandom",
+    "uuid.uuid1",
+    "uuid.uuid4",
+    "uuid.uuid7",
+    "random.SystemRandom",
+    "tempfile.mkdtemp",
+)
 _GENERATORS = ("Random", "RandomState", "default_rng", "Generator", "seed")
 _NOT_RANDOM = ("compare_digest", "getstate", "setstate")
 
