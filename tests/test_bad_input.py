@@ -96,3 +96,9 @@ def test_a_held_workspace_even_with_force(fanfold, server):
     owner.wait(0)
     fanfold(*RUN, "--run-name", "nightly")
     assert server.total == 2
+
+
+def test_a_role_that_names_no_model_is_refused(fanfold, server):
+    fanfold.use(server, more='[roles]\nreviewer = "no such"')
+    assert "'no such' is unknown" in fanfold("run", "live-smoke", code=2).err
+    assert server.total == 0

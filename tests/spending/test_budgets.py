@@ -90,7 +90,7 @@ def test_max_agents_counts_the_lineage_and_not_what_it_reuses(fanfold, server):
     assert server.total == 12
     assert [outcome["value"] for outcome in fanfold(*RESUME, "--max-agents", "20").json] == answers(items)
     fanfold(*RESUME, "--max-agents", "1")
-    assert server.total == 20
+    assert (server.total, fanfold.result()["usage"]["input_tokens"]) == (20, 0)
 
 
 def test_a_workflow_cannot_catch_its_budget(fanfold, server):
@@ -237,3 +237,18 @@ def test_a_small_cap_is_used_and_one_too_small_for_any_request_names_one_that_wi
     done = fanfold(*RUN, "--max-tokens", "300", code=1)
     assert server.total == asked
     fanfold(*advised(done))
+
+
+def test_once_the_time_is_up_a_running_call_finishes_and_no_other_starts(fanfold, server):
+    fanfold.workflow("""
+        session = run._session
+        async def late():
+            while not session.halt:
+                await asyncio.sleep(0.01)
+            open("go", "w").close()
+            await run.agent("late", label="late")
+        await run.parallel([run.command(["sh", "-c", "until [ -e go ]; do sleep 0.01; done"], label="running"), late])
+    """)
+    fanfold("run", "flow.py", "--max-runtime", "5", code=1)
+    status = fanfold.status()
+    assert (status["failure"]["cause"], status["calls"]["completed"], server.total) == ("budget", 1, 0)
