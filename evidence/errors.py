@@ -6,6 +6,8 @@ from pathlib import Path
 class FanfoldError(Exception):
     """Its message says what went wrong and what to do about it."""
 
+    code = "evidence"  # for programs; a refusal has its own
+
 
 class Refused(FanfoldError):
     """Bad input, found before any call was made. `code` is stable, for programs."""

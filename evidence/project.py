@@ -20,6 +20,10 @@ _GITIGNORE = b"""\
 """
 
 
+def user_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "fanfold"
+
+
 @dataclass(frozen=True)
 class Project:
     root: Path

@@ -13,15 +13,11 @@ from pathlib import Path
 from typing import Literal
 
 from evidence.errors import Refused
-from evidence.project import Project
+from evidence.project import Project, user_folder
 
 NAME = re.compile(r"\w[\w-]*(/\w[\w-]*)*")
 
 _PACKAGED = Path(__file__).parents[1] / "packaged" / "workflows"
-
-
-def user_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "fanfold"
 
 
 def is_path(target: str) -> bool:

@@ -14,8 +14,7 @@ from typing import Any
 from evidence.errors import Refused
 from orchestrator.authoring import vetting
 from orchestrator.engine.tracebacks import describe, user_frames
-from orchestrator.engine.workflow import Loaded as Loaded
-from orchestrator.engine.workflow import declared_on
+from orchestrator.engine.workflow import Loaded, declared_on
 
 _packages = itertools.count(1)
 

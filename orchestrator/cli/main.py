@@ -41,7 +41,7 @@ def main() -> None:
             "bad-option", f"{error.format_message()} See: {context.command_path if context else 'fanfold'} --help"
         )
     except FanfoldError as error:
-        code = _refuse(getattr(error, "code", "evidence"), str(error))
+        code = _refuse(error.code, str(error))
     except (click.Abort, KeyboardInterrupt):
         code = 130
     except BrokenPipeError:

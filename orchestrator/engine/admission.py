@@ -11,7 +11,7 @@ from evidence.board import Board
 from evidence.errors import FanfoldError
 from evidence.estimates import most_tokens
 from evidence.executions import Execution
-from evidence.records import Call, CallOutcome, Turn, Usage
+from evidence.records import Call, Turn, Usage
 from evidence.work import AgentWork, Model
 from orchestrator.engine.branch import digest
 from orchestrator.engine.budget import Budget, Charge
@@ -43,7 +43,7 @@ class Admission:
         self.is_shut = False
 
     async def admit(self, execution: str, call: Call, spec: CallSpec) -> int | None:
-        """Before an agent's execution is sent. Returns its allowance. `land` must follow, whatever happens."""
+        """Before an agent's execution is sent. Returns its allowance. `closed` must follow, whatever happens."""
         assert isinstance(spec.work, AgentWork)
         station = self._station(spec.work.model)
         if station.health.seems_hopeless:
@@ -82,16 +82,18 @@ class Admission:
         flight.waiting.add_done_callback(partial(self._decided, reply))
         return None
 
-    def land(self, execution: str, call: Call, outcome: CallOutcome | None, *, started: bool) -> None:
-        """With no outcome, it was given up: it may still report, if it had `started`."""
-        flight = self._flights.pop(execution, None)
+    def closed(self, execution: Execution) -> None:
+        """With no outcome, it was given up: it may still report, if it had started."""
+        call, outcome = execution.call, execution.outcome
+        started = bool(outcome or execution.workers)
+        flight = self._flights.pop(execution.id, None)
         if flight and flight.waiting:
             flight.waiting.cancel()  # first, or settling could grant it a reservation that nobody would settle
         if self.budget and call.model:
             lost = None if started else Charge()
             spent = self.budget.charge(call, outcome.usage, outcome.assumed) if outcome else lost
-            self.budget.settle(execution, spent, final=spent is not None)
-            was_counted = flight.counted if flight else not execution.startswith(self._run_id)
+            self.budget.settle(execution.id, spent, final=spent is not None)
+            was_counted = flight.counted if flight else execution.run.id != self._run_id
             self.budget.agents -= was_counted and (not started or bool(flight and flight.spec.aside))
         if flight is None:
             return
@@ -104,10 +106,6 @@ class Admission:
             station.health.call_ended(outcome.cause, outcome.message)
         station.flights -= 1
         station.landed.set()
-
-    def closed(self, execution: Execution) -> None:
-        started = bool(execution.outcome or execution.workers)
-        self.land(execution.id, execution.call, execution.outcome, started=started)
 
     def shut(self) -> None:
         """Nothing more is admitted, and whatever waits is turned away."""
@@ -163,7 +161,7 @@ class Admission:
         if identity not in self._stations:
             board = Board(self._boards / f"{digest(msgspec.json.encode(identity))}.json", Pace)
             pacer = Pacer(board, self._run_id, model.limits, partial(self._note_outage, model.name), self.on_fault)
-            self._stations[identity] = Station(pacer, lambda: self.others_wait(), self.say)
+            self._stations[identity] = Station(pacer, self.others_wait, self.say)
         return self._stations[identity]
 
     def _note_outage(self, model: str, reason: str | None) -> None:

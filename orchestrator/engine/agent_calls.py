@@ -13,7 +13,7 @@ from orchestrator.engine.errors import WorkflowError
 from orchestrator.engine.handoffs import NO_OPERATOR
 from orchestrator.engine.session import Session
 from orchestrator.engine.spec import ECHO_NOTICE, CallSpec, Persona
-from orchestrator.engine.values import to_json
+from orchestrator.engine.values import stored_form
 from orchestrator.engine.worktrees import Worktree
 
 
@@ -39,6 +39,7 @@ class AgentOptions(TypedDict, total=False):
 
 
 _KNOWN = frozenset(AgentOptions.__annotations__)
+_EFFORTS, _TOOLS = get_args(Effort), get_args(Tools)
 
 
 def agent_call(
@@ -55,7 +56,7 @@ def agent_call(
     work = AgentWork(checks.text("The prompt", prompt, may_be_blank=False), model, unassigned_role=unassigned_role)
     spec = CallSpec(checks.label(label), work, session.limits, model=identity)
     work.persona = persona.prompt if persona else None
-    work.effort = checks.one_of("effort", options.get("effort"), get_args(Effort)) or model.effort
+    work.effort = checks.one_of("effort", options.get("effort"), _EFFORTS) or model.effort
     contract = _shape_answer(work, choice, output, options)
     spec.check = contract.problem if contract else None
     _grant_tools(session, work, options)
@@ -109,7 +110,7 @@ def _shape_answer(work: AgentWork, choice: Sequence[str] | None, output: Any, op
         work.schema, work.checked_by_run = contract.schema, contract.needs_run
     if "fallback" in options and (options["fallback"] is not None or (contract and not contract.problem(None))):
         try:
-            fallback = msgspec.json.decode(to_json(options["fallback"]))
+            fallback = stored_form(options["fallback"])
         except TypeError as error:
             raise WorkflowError(f"fallback: {error}") from None
         if contract.problem(fallback) if contract else fallback not in work.choice:
@@ -119,7 +120,7 @@ def _shape_answer(work: AgentWork, choice: Sequence[str] | None, output: Any, op
 
 
 def _grant_tools(session: Session, work: AgentWork, options: AgentOptions) -> None:
-    named = checks.one_of("tools", options.get("tools"), get_args(Tools)) or session.default_tools
+    named = checks.one_of("tools", options.get("tools"), _TOOLS) or session.default_tools
     if servers := options.get("mcp"):
         names = sorted({checks.text("An MCP server's name", name) for name in checks.as_list("mcp", servers)})
         work.mcp = tuple(map(session.resolver.mcp_server, names))

@@ -16,7 +16,7 @@ from evidence.project import Project
 from evidence.run_folder import RunFolder
 from orchestrator.engine import caps
 from orchestrator.engine.admission import Admission
-from orchestrator.engine.brief import Brief as Brief
+from orchestrator.engine.brief import Brief
 from orchestrator.engine.budget import Budget
 from orchestrator.engine.dispatcher import Away, Dispatcher
 from orchestrator.engine.ending import Return, failure_of_halt, judge, run_workflow
@@ -37,6 +37,11 @@ _UNWIND_SECONDS = 0.5
 _CANCEL_SECONDS = 1.5
 
 STOPPED = Halt("cancelled", "stop", "cancelled", "The run was stopped.")
+
+
+def _no_worker_for(queues: list[str]) -> str:
+    remedy = " ".join(f"--queue {name}" for name in queues)
+    return f"No worker takes the queue {', '.join(queues)}. Waiting for one: fanfold worker {remedy}"
 
 
 def _halt_for(run: RunFolder, fault: FanfoldError) -> Halt:
@@ -211,10 +216,9 @@ class Conductor:
             with suppress(Away):
                 waiting = self.supervisor.waiting_queues() if self.roster.listening else []
                 unserved = await self._dispatcher.unserved(waiting) if waiting else []
-                remedy = " ".join(f"--queue {name}" for name in unserved)
-                text = f"No worker takes the queue {', '.join(unserved)}. Waiting for one: fanfold worker {remedy}"
-                if (text if unserved else None) != self._unserved:
-                    self._unserved = text if unserved else None
+                notice = _no_worker_for(unserved) if unserved else None
+                if notice != self._unserved:
+                    self._unserved = notice
                     self.session.say("notice", self._unserved or "Every queue has a worker. The run goes on.")
 
     async def _keep_sweeping(self) -> None:

@@ -3,11 +3,9 @@
 from functools import lru_cache
 from typing import Any, Protocol
 
-import msgspec
-
 from evidence import schemas
 from orchestrator.engine.errors import WorkflowError
-from orchestrator.engine.values import to_json
+from orchestrator.engine.values import stored_form, to_json
 
 
 class Contract(Protocol):
@@ -25,7 +23,7 @@ class _Schema:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         try:
-            self.schema = msgspec.json.decode(to_json(schema))
+            self.schema = stored_form(schema)
             schemas.check_schema(self.schema)
         except (TypeError, ValueError, RecursionError) as error:
             raise WorkflowError(f"output is not a valid JSON Schema: {error}.") from None

@@ -35,9 +35,6 @@ class Inherited:
                         if not waiter.done():
                             waiter.set_result(None)
 
-    def holds(self, call: Call) -> bool:
-        return call.id in self._open or call.place in self._open
-
     async def outwait(self, call: Call) -> None:
         for name in (call.id, call.place):
             if name in self._open:

@@ -3,13 +3,11 @@
 from contextvars import ContextVar
 from typing import Any
 
-import msgspec
-
 from evidence.items import ItemEnded
 from evidence.records import Settled, Usage
 from evidence.redaction import Redactor
 from orchestrator.engine.errors import Outcome
-from orchestrator.engine.values import to_json
+from orchestrator.engine.values import stored_form, to_json
 
 _LONG = 400  # characters. Below this, a reference saves little and costs export a second log to read.
 
@@ -48,7 +46,7 @@ class ItemAccount:
 
     def _store(self, ending: ItemEnded, value: Any, redactor: Redactor) -> None:
         if type(value) is not str:
-            value = msgspec.json.decode(to_json(value))
+            value = stored_form(value)
         if self._long_answers:
             ending.answer = self._long_answers.get(_frozen(value))
             if ending.answer:

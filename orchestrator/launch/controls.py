@@ -1,7 +1,5 @@
 """What a person can do to a run from outside it: stop it, and reconcile its unconfirmed calls."""
 
-import getpass
-import socket
 import time
 
 from evidence import lease
@@ -10,6 +8,7 @@ from evidence.errors import Refused
 from evidence.executions import Execution
 from evidence.lineage import read_past, record_reconciliation
 from evidence.project import Project
+from evidence.questions import operator_name
 from evidence.records import Call, CallOutcome, Reconciled, Released, ReplayRecord, Request, Settled
 from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
@@ -84,7 +83,7 @@ def _as_outcome(answer: str, request: Request, project: Project) -> CallOutcome:
 
 
 def _decision(execution: Execution, outcome: CallOutcome | None) -> list[ReplayRecord]:
-    who = f"{getpass.getuser()}@{socket.gethostname()}"
+    who = operator_name()
     if outcome is None:
         return [Reconciled(execution.id, "retry", who, time.time()), Released(execution.id, execution.call)]
     settled = Settled(execution.id, execution.call, outcome, "reconciled")

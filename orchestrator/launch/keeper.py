@@ -16,7 +16,8 @@ from evidence.errors import FanfoldError, Unwritable
 from evidence.journal import Said
 from evidence.records import Spend
 from evidence.run_folder import RunFolder
-from orchestrator.engine.conductor import STOPPED, Brief, Conductor, failure_of_fault
+from orchestrator.engine.brief import Brief
+from orchestrator.engine.conductor import STOPPED, Conductor, failure_of_fault
 from orchestrator.engine.dispatcher import Dispatcher
 from orchestrator.engine.ending import Return
 from orchestrator.engine.errors import Halt

@@ -16,7 +16,7 @@ from evidence.outputs import link_back, write_readme, write_result_copy
 from evidence.pulse import seems_alive
 from evidence.run_folder import RunFolder
 from orchestrator.engine import conductor
-from orchestrator.engine.conductor import Brief
+from orchestrator.engine.brief import Brief
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.rehearsal import Plan
 from orchestrator.engine.spec import ECHO_NOTICE

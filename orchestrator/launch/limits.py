@@ -33,10 +33,10 @@ def _set(shape: Struct, given: LaunchOptions) -> dict[str, object]:
 
 
 def _checked(name: str, value: object) -> object:
+    least = 0 if name in _MAY_BE_ZERO else 1
     if name in _FRACTIONAL:
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
             raise Refused("bad-option", f"{flag_of(name)} must be a number above 0, not {value!r}.")
-    elif type(value) is not int or not (name not in _MAY_BE_ZERO) <= value < 2**63:
-        least = int(name not in _MAY_BE_ZERO)
+    elif type(value) is not int or not least <= value < 2**63:
         raise Refused("bad-option", f"{flag_of(name)} must be a whole number of at least {least}, not {value!r}.")
     return value

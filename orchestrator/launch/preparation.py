@@ -16,9 +16,9 @@ from evidence.project import Project
 from evidence.run_folder import RunFolder, new_run_id
 from evidence.work import Limits
 from orchestrator.authoring import catalog, loader
-from orchestrator.authoring.model_use import models_named
-from orchestrator.authoring.plain_use import asks_live
+from orchestrator.authoring.plain_use import asks_live, models_named
 from orchestrator.engine.handoffs import NO_OPERATOR
+from orchestrator.engine.workflow import Loaded
 from orchestrator.launch.items import gather_items
 from orchestrator.launch.library import Library
 from orchestrator.launch.limits import with_defaults, with_given
@@ -42,7 +42,7 @@ class Prepared:
     run_id: str
     resumes: RunFolder | None
     target: str
-    loaded: loader.Loaded
+    loaded: Loaded
     sources: dict[str, bytes]  # with those of the saved children that it plainly names
     library: Library
     input: str | None
@@ -153,7 +153,7 @@ def _check_options(given: LaunchOptions) -> None:
         raise Refused("bad-option", "Answers are for a run that waits. Name it with resume.")
 
 
-def _input(loaded: loader.Loaded, given: LaunchOptions, restored: str | None) -> str | None:
+def _input(loaded: Loaded, given: LaunchOptions, restored: str | None) -> str | None:
     text, as_json = given.get("input"), given.get("input_json")
     if as_json is not None and text is not None:
         raise Refused("bad-input", "Give the input once: after `--`, or with --input-json.")
@@ -176,7 +176,7 @@ def _load(
     target: str | os.PathLike[str] | Callable[..., Any] | None,
     resumes: RunFolder | None,
     sha256: str | None,
-) -> tuple[str, loader.Loaded]:
+) -> tuple[str, Loaded]:
     """The target as it is stored, and its workflow."""
     is_map = (resumes.launch.target if resumes and target is None else target) == MAP_TARGET
     if sha256 is not None and (callable(target) or is_map):

@@ -13,7 +13,7 @@ from evidence.run_folder import RunFolder
 from evidence.unconfirmed import is_running, reconcile_advice
 from evidence.verify import lost_permits
 from orchestrator.engine.branch import shown_key
-from orchestrator.engine.conductor import Brief
+from orchestrator.engine.brief import Brief
 from orchestrator.engine.items import Items
 from orchestrator.engine.spec import ECHO_NOTICE
 from orchestrator.launch.preparation import Prepared

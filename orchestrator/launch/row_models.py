@@ -7,9 +7,9 @@ from typing import Any
 
 from evidence.errors import Refused
 from evidence.items import ItemList
-from orchestrator.authoring.loader import Loaded
 from orchestrator.engine.errors import WorkflowError
 from orchestrator.engine.rows import validate_rows
+from orchestrator.engine.workflow import Loaded
 from orchestrator.launch.tables import Found
 
 # What stands inside these may never run, or its error may be caught.

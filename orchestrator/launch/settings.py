@@ -11,9 +11,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from evidence.errors import Refused
-from evidence.project import Project
+from evidence.project import Project, user_folder
 from evidence.work import PROGRAMS, Effort, Price, RateLimits
-from orchestrator.authoring.catalog import user_folder
 from orchestrator.launch.options import MOST_IN_FLIGHT
 from orchestrator.launch.text_files import read_text
 

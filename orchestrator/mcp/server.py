@@ -54,7 +54,7 @@ def _call(project: Project, name: str, given: dict[str, Any]) -> types.CallToolR
     try:
         reply = act(project, arguments)
     except FanfoldError as error:
-        return _reply({"code": getattr(error, "code", "evidence"), "message": str(error)}, is_error=True)
+        return _reply({"code": error.code, "message": str(error)}, is_error=True)
     # That a run failed is what `status` is there to say. Any other tool was asked for its success.
     has_failed = name != "status" and reply.get("status") in _FAILURES and not reply.get("goes_on")
     return _reply(reply, is_error=has_failed or reply.get("ok") is False)

@@ -32,7 +32,7 @@ def _main() -> None:
         try:
             reply.write(msgspec.json.encode((detach(target, **options).id, None, None)))
         except FanfoldError as error:
-            reply.write(msgspec.json.encode((None, getattr(error, "code", "evidence"), str(error))))
+            reply.write(msgspec.json.encode((None, error.code, str(error))))
 
 
 if __name__ == "__main__":

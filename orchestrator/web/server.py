@@ -94,7 +94,7 @@ def _guarded(guard: Guard, public: set[str]) -> Middleware:
         except msgspec.DecodeError as error:
             return _refusal("bad-request", f"The request is malformed: {error}")
         except FanfoldError as error:
-            return _refusal(getattr(error, "code", "evidence"), str(error))
+            return _refusal(error.code, str(error))
         except OSError as error:  # as when a run is pruned while it is being read
             return _refusal("evidence", f"Can't read {error.filename or 'the evidence'}: {error.strerror}.")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from evidence.documents import Launch
-from evidence.project import Project
+from evidence.project import Project, user_folder
 from workers.context import Context
 from workers.tools.tool import ToolError
 
@@ -62,7 +62,7 @@ class Guard:
 
     def _instructions(self, launch: Launch) -> list[Names]:
         root = self._context.root
-        user = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "fanfold").expanduser()
+        user = user_folder().expanduser()
         # Under the folder too: a worktree has copies of them.
         kept = [*_sources(launch), Path(".agents"), Path(".fanfold/workflows")]
         paths = {base / path for base in (root, self.folder) for path in kept}
