@@ -9,7 +9,11 @@ from tests.support.sandbox import FANFOLD, Running, until
 
 
 def files_up_to(size):
-    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
+    return {
+        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+        # Python would leave bytecode cut off at the limit in the checkout, and every later import of it would fail.
+        "env": {"PYTHONDONTWRITEBYTECODE": "1"},
+    }
 
 
 def test_logs_that_can_grow_no_more_end_the_run(fanfold, server):
