@@ -8,6 +8,7 @@ import pytest
 from tests.support.flows import FAN_OUT, RUN, answers
 from tests.support.model_server import Reply
 from tests.support.sandbox import until
+from tests.support.terminal import Terminal
 
 QUOTA = Reply("You exceeded your current quota", status=429, code="insufficient_quota")
 
@@ -161,3 +162,21 @@ def test_a_request_too_large_for_the_limit_fails_at_once(fanfold, server):
     server.script = lambda _: Reply("Request too large for m on tokens per min", status=429)
     assert "too large" in fanfold("run", "live-smoke", code=1).err
     assert server.total == 1
+
+
+def test_a_configured_token_rate_counts_the_tokens_that_were_really_used(fanfold, server):
+    fanfold.use(server, more="limits = { tokens_per_minute = 600000 }")
+    server.script = lambda _: Reply("fine", tokens=(2500, 2500))
+    fanfold.items(7)
+    fanfold.workflow(FAN_OUT)
+    fanfold(*RUN, "--concurrency", "1")
+    # Each answer uses half a second's worth. By the prompts alone, all seven would fit in a fifth of one.
+    assert server.asks[-1].at - server.asks[0].at >= 2.5
+
+
+def test_the_panel_says_why_a_model_is_paused(fanfold, server):
+    server.script = lambda _: QUOTA
+    terminal = Terminal(fanfold, "run", "live-smoke")
+    terminal.expect(r"calls/s[^╰]*Calls to m are paused")
+    server.script = lambda _: None
+    terminal.wait(0)
