@@ -64,6 +64,7 @@ class Causes(Shape):
     history: str  # digest of the executions that came before it
     point: str  # digest of its branch and that history
     idempotent: bool = False
+    branch: str = ""  # its branch's path, by which an effect is followed if an edit moves it
 
 
 class Call(Shape):

@@ -73,11 +73,15 @@ class Branch:
     blocked_by: Call | None = None  # an unconfirmed call in its history
     last_nonzero_exit: str | None = None  # the execution, if that was this branch's last call
     parked: bool = False  # it waits for the operator, so not even its `finally` blocks may start a call
+    within: str = ""  # in a saved child, the path of the branch that invoked it
+
+    @property
+    def path(self) -> str:
+        return self.within + self.identity
 
     def fork(self, identity: str, key: str) -> "Branch":
-        return Branch(
-            f"{self.identity}/{identity}", (*self.keys, key), self.history, self.phase, False, self.blocked_by
-        )
+        identity, keys = f"{self.identity}/{identity}", (*self.keys, key)
+        return Branch(identity, keys, self.history, self.phase, False, self.blocked_by, within=self.within)
 
     def join(self, branch: "Branch", history_at_fork: int) -> None:
         self.history = (self.history + branch.history - history_at_fork) % _HISTORY_MODULUS
@@ -114,6 +118,7 @@ class Occurrences:
         causes = None
         if sees:
             history = f"{branch.history:x}"
-            causes = Causes(request, history, digest(f"{branch.identity}\n{history}".encode()), idempotent)
+            point = digest(f"{branch.identity}\n{history}".encode())
+            causes = Causes(request, history, point, idempotent, "" if idempotent else branch.path)
         identity, place = self.next(branch, f"request {request}"), self.next(branch, f"label {label}")
         return Call(identity, place, label, branch.keys, causes, model)

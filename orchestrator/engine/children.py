@@ -50,7 +50,9 @@ async def invoke(
     parent = session.occupy_branch()
     # It is known by its key alone, so that moving the call to another branch moves none of its own.
     branch = parent.fork("", shown_key(key))
-    branch.identity, history_at_fork = scope.identity, parent.history
+    branch.identity, branch.within, history_at_fork = scope.identity, parent.path, parent.history
+    if session.moves:
+        session.moves.expect([branch.path])
     covered = digest(to_json((scope.identity, loaded.digest, text, listed, session.models), canonical=True))
     try:
         if skipped := await _skip(session, covered):

@@ -5,6 +5,7 @@ import inspect
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from copy import copy
 from typing import Any
 
 from evidence.items import ItemsEntered
@@ -81,7 +82,12 @@ class Group:
 
     async def _run_branches(self, parent: Branch, work: Callable[[Any], Awaitable[Any]]) -> None:
         session = self._session
-        origin = Branch(parent.identity, parent.keys, parent.history, parent.phase, blocked_by=parent.blocked_by)
+        origin = copy(parent)
+        if session.moves:
+            paths = (self._fork(origin, index).path for index in range(len(self._members)))
+            # An index says nothing about what its branch now does.
+            session.moves.expect(path for index, path in enumerate(paths) if not path.endswith(f"/i{index}"))
+            self._repeats.clear()
         async with asyncio.TaskGroup() as tasks:
             for index in range(len(self._members)):
                 if self._width:

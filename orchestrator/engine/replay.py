@@ -7,6 +7,7 @@ from typing import Literal
 
 from evidence.lineage import Past
 from evidence.records import Abandoned, Blamed, Call, Drawn, Invalidated, Permit, Released, ReplayRecord, Settled
+from orchestrator.engine.moves import Moves
 from orchestrator.engine.recovery import FATAL_LOSSES
 
 
@@ -65,7 +66,8 @@ class Replay:
     ) -> None:
         self._keep = keep
         self._fresh = fresh
-        self._edited = edited  # the source, the items or the input differ from an earlier run's
+        # Only if the source, the items or the input differ from an earlier run's can an effect have moved.
+        self.moves = Moves(self._effects_of) if edited else None
         self._newest: dict[str, Settled] = {}  # by call id
         self._answer_at: dict[str, Settled] = {}  # by place
         self._unconfirmed_at: dict[str, Settled] = {}  # by place
@@ -73,8 +75,6 @@ class Replay:
         self._since_last_effect_at: dict[str, set[str]] = {}
         self._harmless = _harmless_executions(past)
         self._tried_as: dict[str, set[str]] = defaultdict(set)  # ids of calls that see the world, by request
-        self._met: set[str] = set()
-        self._moved: set[str] = set()  # executions that --keep has given to another branch
         self._to_retry: set[str] = set()  # executions
         self.drawn: dict[str, float] = {}
         self.losses: dict[str, list[str]] = {}  # executions whose worker was lost, by call id
@@ -159,7 +159,8 @@ class Replay:
 
     def _decide_by_causes(self, call: Call) -> Reuse | Fresh | Hold:
         assert call.causes
-        self._met.add(call.id)
+        if self.moves:
+            self.moves.claim(call)
         record = self._newest.get(call.id)
         if record and record.outcome.cause == "unconfirmed":
             return Reuse(record)
@@ -179,7 +180,7 @@ class Replay:
         return Fresh("what came before it changed")
 
     def _decide_other_request(self, call: Call, *, reverted: bool) -> Reuse | Fresh | Hold:
-        if moved := self._moved_effect(call):
+        if not reverted and (moved := self._moved_effect(call)):
             return Reuse(moved, kept=True) if call.label in self._keep else Hold("it now belongs to another branch")
         standing = self._answer_at.get(call.place)
         if call.label in self._keep and standing and not self._displaced(standing.call, call.place):
@@ -187,25 +188,17 @@ class Replay:
         return Fresh("a different request has run in its place since") if reverted else self._unrecorded(call)
 
     def _moved_effect(self, call: Call) -> Settled | None:
-        """A completed effect with this very request, whose branch an edit has renamed or renumbered.
-
-        A request that several branches made is what each new branch makes too, so that says nothing.
-        """
         assert call.causes
-        others = self._tried_as.get(call.causes.request, ())
-        if not self._edited or call.idempotent or any(f.covers(call) for f in self._fresh):
+        if not self.moves or call.idempotent or call.causes.request not in self._tried_as:
             return None
-        done: list[Settled] = []
-        for other in others:
-            record = self._newest.get(other)
-            if other in self._met or record is None or (done and record.call.keys != done[0].call.keys):
-                return None
-            done.append(record)
-        unclaimed = (r for r in done if r.outcome.effect and not r.outcome.cause and r.execution not in self._moved)
-        moved = min(unclaimed, key=lambda record: _in_order(record.execution), default=None)
+        moved = None if any(f.covers(call) for f in self._fresh) else self.moves.find(call)
         if moved and call.label in self._keep:
-            self._moved.add(moved.execution)
+            self.moves.claim(moved.call)
         return moved
+
+    def _effects_of(self, request: str) -> list[Settled]:
+        records = (self._newest.get(call_id) for call_id in self._tried_as[request])
+        return [record for record in records if record and record.outcome.effect and not record.outcome.cause]
 
     def _displaced(self, call: Call, where: str) -> bool:
         return call.id not in self._since_last_effect_at.get(where, (call.id,))
@@ -214,8 +207,3 @@ class Replay:
         if self._fresh and any(invalidation.covers(call) for invalidation in self._fresh):
             return Fresh("--fresh")
         return Fresh("its request changed") if call.place in self._answer_at else _NEW
-
-
-def _in_order(execution: str) -> tuple[str, int]:
-    run, _, number = execution.rpartition(".")
-    return run, int(number)

@@ -83,6 +83,7 @@ class Session:
         self.on_failed_call: Callable[[], None] = lambda: None
         self.on_abort: Callable[[], None] = lambda: None
         self.on_say: Callable[[Said], None] = lambda _: None
+        self.moves = replay.moves
         self._replay = replay
         self._keep = frozenset(brief.keep)
         self._unattended = brief.unattended

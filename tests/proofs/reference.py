@@ -212,8 +212,8 @@ class SequentialRun:
         return ("hold" if call.step.kind == "effect" and execution.changed_the_world else "ask"), None
 
     def _done_in_another_branch(self, call):
-        homes = self._before.homes.get(call.request, set())
-        if call.step.kind == "effect" and len(homes) == 1 and call not in homes:
-            _, execution = self._before.records.get(next(iter(homes)), (None, None))
-            return execution if execution and not execution.failure else None
-        return None
+        if call.step.kind != "effect" or call in self._before.records:
+            return None
+        homes = self._before.homes.get(call.request, set()) & self._before.records.keys()
+        done = [execution for home in homes if not (execution := self._before.records[home][1]).failure]
+        return done[0] if done else None

@@ -1,5 +1,9 @@
 """Rules of replay that random graphs meet too seldom."""
 
+import json
+
+import pytest
+
 from orchestrator import workflow
 from tests.proofs.outside import Behaviour
 from tests.proofs.world import simulated_world
@@ -66,3 +70,57 @@ def test_an_effect_that_a_branch_had_twice_is_held_when_that_branch_is_renamed()
         assert world.run(twice, input="new").failure.cause == "effect-would-repeat"
         assert world.run(twice, input="new", keep=["step"]).result == first
         assert world.outside.effects == {"send": 2}
+
+
+@workflow
+async def sends(run):
+    return (await run.command(["do", "send"], label="step")).stdout
+
+
+@workflow
+async def twins(run, plan):
+    """Every branch but "idle" runs the very same command, one branch at a time."""
+    known_by, names = json.loads(plan)
+
+    async def branch(name):
+        if name == "idle":
+            return None
+        if known_by == "nested key":
+            return await run.parallel([sends(run)], keys=["inner"])
+        if known_by == "child's key":
+            return await run.invoke_workflow(sends, key=name)
+        return await sends(run)
+
+    if known_by == "content":
+        return await run.pipeline([{"name": name} for name in names], lambda row: branch(row["name"]), concurrency=1)
+    return await run.parallel(map(branch, names), keys=None if known_by == "index" else names, concurrency=1)
+
+
+@pytest.mark.parametrize(
+    ("known_by", "names"),
+    [
+        ("key", ["x", "y"]),
+        ("key", ["x", "b"]),
+        ("content", ["x", "y"]),
+        ("nested key", ["a", "y"]),
+        ("child's key", ["x", "y"]),
+        ("index", ["idle", "a", "b"]),
+    ],
+)
+def test_an_effect_that_several_branches_had_is_held_when_they_are_renamed(known_by, names):
+    with simulated_world() as world:
+        first = world.run(twins, input=json.dumps([known_by, ["a", "b"]])).result
+        renamed = json.dumps([known_by, names])
+        assert world.run(twins, input=renamed).failure.cause == "effect-would-repeat"
+        kept = world.run(twins, input=renamed, keep=["step"]).result
+        assert sorted(filter(None, kept)) == first
+        assert world.run(twins, input=renamed).result == kept
+        assert world.outside.effects == {"send": 2}
+
+
+@pytest.mark.parametrize("known_by", ["key", "content", "nested key", "child's key", "index"])
+def test_a_new_branch_has_the_effect_that_its_siblings_had(known_by):
+    with simulated_world() as world:
+        world.run(twins, input=json.dumps([known_by, ["a", "b"]]))
+        assert world.run(twins, input=json.dumps([known_by, ["new", "a", "b"]])).status == "completed"
+        assert world.outside.effects == {"send": 3}
