@@ -1,4 +1,4 @@
-"""Makes a set of stored runs with this version: `python -m tests.recovery.store_runs NAME`.
+"""Makes a set of stored runs with this version: `python -m tests.recovery.store_runs NAME [RUN ...]`.
 
 Add a set when the evidence gains something. Never remake one that a release wrote: users have runs like it.
 """
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.recovery.helpers import effects, hold, on_host, reported, settled, with_effects
 from tests.support.flows import RESUME, RUN
+from tests.support.model_server import ModelServer, Reply
 from tests.support.sandbox import Sandbox, until
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -32,6 +33,44 @@ if (await run.command(["test", "-e", "ready"], label="check", idempotent=True)).
 await send("report", label="report")
 return {"stamp": stamp, "handled": handled, "sides": sides}
 """
+
+# A typed answer, a tool's transcript, requests stored as differences, a saved child, an artifact and a handoff.
+WAITING = """
+from pydantic import BaseModel
+
+class Grade(BaseModel):
+    score: int
+
+grade = await run.agent("grade", label="grade", output=Grade)
+found = await run.agent("look", label="look", tools="read")
+context = " ".join(f"rule-{number}" for number in range(200))
+ask = lambda item: run.agent(f"{context} {item}", label="long", model="echo")
+ends = [answer.split()[-1] for answer in await run.pipeline(run.items(), ask)]
+plan = await run.invoke_workflow("child.py", key="planner", input="the plan")
+shown = run.publish_artifact("plan.md", plan, primary=True)
+decision = await run.await_operator("Go on?", options=["yes", "no"], artifacts=[shown])
+return [grade.score, found, ends, run.consume_artifact(shown), decision]
+"""
+
+
+def through(server):
+    """A model's address is part of each request, so the stored one is a name, and the server is reached as a proxy."""
+    return {"http_proxy": server.origin}
+
+
+def awaiting_operator(fanfold):
+    def script(ask):
+        if ask.prompt.startswith("grade"):
+            return '{"score": 7}'
+        return "three items" if ask.tool_results else Reply(None, tools=[("read_file", {"path": "items.txt"})])
+
+    fanfold.workflow(WAITING)
+    fanfold.workflow('return await run.agent(text, label="draft", model="echo")', "child.py", "run, text")
+    (fanfold.root / "effect.sh").unlink()
+    with closing(ModelServer()) as server:
+        server.script, server.url = script, "http://model.invalid/v1"
+        fanfold.use(server)
+        fanfold(*RUN, "--operator", "--run-name", "kept", code=3, env=through(server))
 
 
 def failed(fanfold):
@@ -73,5 +112,6 @@ def store(make, target):
 
 
 if __name__ == "__main__":
-    for make in (completed, failed, interrupted):
-        store(make, STORED / sys.argv[1] / make.__name__)
+    for make in (completed, failed, interrupted, awaiting_operator):
+        if make.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            store(make, STORED / sys.argv[1] / make.__name__)

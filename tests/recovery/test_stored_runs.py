@@ -1,18 +1,25 @@
 """Runs that earlier versions wrote must open, verify and resume, and pay for nothing again."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 
 from tests.recovery.helpers import accounts, effects, once, records
-from tests.recovery.store_runs import STORED
+from tests.recovery.store_runs import STORED, through
 from tests.support.flows import RESUME
+from tests.support.model_server import ModelServer
 
 
 @pytest.fixture(params=sorted(path.name for path in STORED.iterdir() if path.is_dir()))
-def open_stored(fanfold, request):
+def stored(request):
+    return STORED / request.param
+
+
+@pytest.fixture
+def open_stored(fanfold, stored):
     def open_stored(status):
-        shutil.copytree(STORED / request.param / status, fanfold.root, dirs_exist_ok=True)
+        shutil.copytree(stored / status, fanfold.root, dirs_exist_ok=True)
         fanfold.write("ready", "")
         assert fanfold.status()["status"] == status
         assert "classify:idea-2" in fanfold("logs").out
@@ -57,3 +64,19 @@ def test_an_interrupted_run(fanfold, open_stored):
     fanfold("reconcile", "last", "send:bug-3", "--answer", "by hand")
     assert resume(fanfold, "by hand") == (7, 4)
     assert effects(fanfold) == once("report")
+
+
+def test_a_run_that_waits_for_the_operator(fanfold, stored):
+    shutil.copytree(stored / "awaiting_operator", fanfold.root, dirs_exist_ok=True)
+    assert fanfold.status()["status"] == "awaiting_operator"
+    assert accounts(fanfold) == {"answered": 6}
+    assert "idea-2" in fanfold("calls", "last", "look").out
+    assert "rule-199 bug-3" in fanfold("calls", "last", "long:bug-3").out
+    [child] = fanfold.root.glob(".fanfold/runs/*/children/*")
+    assert fanfold("result", child.name).out.strip() == "the plan"
+
+    with closing(ModelServer()) as server:
+        continued = fanfold("continue", "last", "--answer", "yes", env=through(server))
+    assert continued.json == [7, "three items", ["bug-1", "idea-2", "bug-3"], "the plan", "yes"]
+    assert (fanfold.result()["replay"]["fresh_calls"], server.total) == (0, 0)
+    fanfold("verify")
