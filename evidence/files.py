@@ -25,8 +25,8 @@ def write_all(descriptor: int, data: bytes) -> None:
         rest = rest[os.write(descriptor, rest) :]
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
@@ -38,7 +38,7 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
         make_folder(folder.parent)
         with writing(folder):
             folder.mkdir(mode, exist_ok=True)
-            sync_folder(folder.parent)
+            sync(folder.parent)
 
 
 def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int = 0o666) -> None:
@@ -57,7 +57,7 @@ def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int =
             (os.link if exclusive else os.replace)(draft, path)
         finally:
             draft.unlink(missing_ok=True)
-        sync_folder(path.parent)
+        sync(path.parent)
 
 
 def exists_now(path: Path) -> bool:

@@ -2,12 +2,11 @@
 
 import asyncio
 
-import fakeredis
 import pytest
-import redis.asyncio
 
-from workers.cluster import keys
+from workers.cluster import connections, keys
 from workers.cluster.redis_link import RedisLink
+from workers.cluster.wire import Wire, listen
 from workers.link import MemoryLink
 
 
@@ -28,17 +27,17 @@ class InMemory:
 
 class OnRedis:
     def __init__(self, url):
-        self.client = redis.asyncio.Redis.from_url(url)
-        self.link = RedisLink(self.client)
+        self.wire = Wire(url)
+        self.link = RedisLink(self.wire)
 
     async def offer(self, executions):
-        await self.client.eval(keys.OFFER, 1, keys.tickets("run"), *executions)
+        await self.wire.ask(keys.offer("run", executions))
 
     async def withdraw(self, executions):
-        await self.client.eval(keys.TAKE, 1, keys.tickets("run"), *executions)
+        await self.wire.ask(keys.take("run", executions))
 
     async def close(self):
-        await self.link.close()
+        await self.wire.close(1)
 
 
 @pytest.mark.parametrize("kind", ["memory", "redis"])
@@ -72,20 +71,37 @@ def test_tickets_expire_and_an_old_snapshot_has_none_that_count(broker):
     asyncio.run(check())
 
 
-def test_hints_reach_their_channel_and_an_outage_claims_nothing():
+def test_hints_reach_their_channel_across_a_restart_and_an_outage_claims_nothing(broker):
     async def check():
-        server = fakeredis.FakeServer()
-        link, heard = RedisLink(fakeredis.FakeAsyncRedis(server=server)), asyncio.Queue()
-        listener = asyncio.create_task(link.listen(keys.run_channel("run"), heard.put_nowait))
-        while heard.empty():
-            link.notify("other", "unheard")
-            link.notify("run", "worker")
-            await asyncio.sleep(0.01)
-        assert heard.get_nowait() == "worker"
+        end, heard, subscribed = OnRedis(broker.url), asyncio.Queue(), asyncio.Event()
+        listener = asyncio.create_task(listen(broker.url, [keys.run_channel("run")], heard.put_nowait, subscribed.set))
+        for worker in ("before", "after"):
+            await subscribed.wait()
+            subscribed.clear()
+            end.link.notify("other", "unheard")
+            end.link.notify("run", worker)
+            assert await heard.get() == worker
+            broker.restart()
+        await subscribed.wait()
+        await end.offer(["a"])
+        broker.server.kill()
+        assert await end.link.claim("run", ["a", "b"]) == [False, False]
         listener.cancel()
-        server.connected = False
-        link.notify("run", "worker")
-        assert await link.claim("run", ["a", "b"]) == [False, False]
-        await link.close()
+        await end.close()
+
+    asyncio.run(check())
+
+
+def test_after_a_refusal_or_a_silence_no_reply_answers_the_wrong_command(broker, monkeypatch):
+    async def check():
+        wire = Wire(broker.url)
+        for trouble, reason, patience in ((("NO-SUCH",), "unknown command", 60), (("BRPOP", "no", 0), "in time", 0.2)):
+            monkeypatch.setattr(connections, "TIMEOUT_SECONDS", patience)
+            for reply in [wire.ask(trouble), wire.ask(("ECHO", "stale"))]:
+                with pytest.raises(connections.BrokerAway, match=reason):
+                    await reply
+            monkeypatch.setattr(connections, "TIMEOUT_SECONDS", 60)
+            assert await wire.ask(("ECHO", "fresh")) == b"fresh"
+        await wire.close(1)
 
     asyncio.run(check())

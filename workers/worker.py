@@ -137,8 +137,10 @@ class Worker:
             marked.append((job, request))
         if not marked:
             return None
+        # After a power cut, a cap counts what was marked. Without one, the sync can overlap the call's first wait.
+        sync_later = self._link.marks_are_local and all(request.allowance is None for _, request in marked)
         try:
-            desk.log.flush()
+            desk.log.flush(sync=not sync_later)
         except Unwritable as fault:
             return self._on_fault(fault)
         executions = [request.execution for _, request in marked]
@@ -148,7 +150,7 @@ class Worker:
                 self._spawn(self._execute(job, request))
             else:
                 self._end(job, None)
-        return None
+        return self._sync_soon(desk) if sync_later else None
 
     async def _turn_away(self, run: str, jobs: list[Job], problem: Exception) -> None:
         # A message left over from a deleted run has no claim to win. One that has is from a run that we can't see.

@@ -1,104 +1,101 @@
-"""Celery workers, through Redis. kombu blocks, so one thread talks to the broker, in the order it is asked to."""
+"""Celery workers, through Redis."""
 
 import asyncio
-import queue
-import threading
+import random
+from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from evidence.records import Reference
 from orchestrator.engine.dispatcher import Away, Route
 from orchestrator.engine.spec import DEFAULT_QUEUE
-from workers.cluster.sender import BrokerAway, Sender
+from workers.cluster import connections, envelope, keys
+from workers.cluster.wire import Wire, listen
 
-T = TypeVar("T")
+# A broker that hangs must not hold up a start or a stop.
+_OPEN_SECONDS = 0.5
+_CLOSE_SECONDS = 0.3
 
 
 class ClusterDispatcher:
     def __init__(self, url: str, project_id: str, run_id: str, *, one_queue: bool = False) -> None:
         """`one_queue`: its workers are the run's own, and all alike."""
+        self._url = url
+        self._database = connections.database_of(url)
+        self._project_id = project_id
+        self._run_id = run_id
         self._one_queue = one_queue
-        self._sender = Sender(url, project_id, run_id)
-        self._errands: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any] | None] | None] = queue.SimpleQueue()
-        self._unsent: queue.SimpleQueue[list[tuple[Reference, Route]]] = queue.SimpleQueue()
-        self._nudges: set[tuple[str, bool]] = set()
-        self._closed = threading.Event()
-        self._threads: list[threading.Thread] = []
+        self._wire = Wire(url)
+        self._lane = random.SystemRandom().randrange(keys.LANES)  # unless one is free
+        self._queues: set[str] = set()
+        self._noticed: set[str] = set()
 
     async def open(self, on_notice: Callable[[str], None]) -> None:
-        loop = asyncio.get_running_loop()
-        subscribed = threading.Event()
-
-        def pass_on(worker: str) -> None:
-            with suppress(RuntimeError):  # the loop has closed
-                if not self._closed.is_set():
-                    loop.call_soon_threadsafe(on_notice, worker)
-
-        for work in (self._run_errands, partial(self._sender.listen, pass_on, subscribed, self._closed)):
-            self._threads.append(threading.Thread(target=work, name="broker", daemon=True))
-            self._threads[-1].start()
-        subscribed.wait(0.5)  # without it the first answers would wait for a sweep
+        self._on_notice = on_notice
+        subscribed = asyncio.Event()
+        channels = [keys.run_channel(self._run_id)]
+        self._listener = asyncio.create_task(listen(self._url, channels, self._notice, subscribed.set))
+        with suppress(Away, TimeoutError):
+            async with asyncio.timeout(_OPEN_SECONDS):
+                free = await self._ask(keys.take_a_lane(self._project_id, self._run_id))
+                self._lane = self._lane if free is None else free
+                await subscribed.wait()  # without it the first answers would wait for a sweep
 
     def send(self, executions: list[tuple[Reference, Route]]) -> None:
-        if self._one_queue:
-            executions = [(reference, route._replace(queue=DEFAULT_QUEUE)) for reference, route in executions]
-        self._unsent.put(executions)
-        self._errands.put((self._publish, None))
+        """A lost publish isn't tried again: the sweep finds what is missing, and sends new executions."""
+        messages = defaultdict(list)
+        for reference, route in executions:
+            name = DEFAULT_QUEUE if self._one_queue else route.queue
+            queue = keys.queue(self._project_id, name, self._lane, for_processes=route.needs_process)
+            messages[queue].append(envelope.wrap(reference, self._run_id, route.label, queue))
+        self._queues.update(messages)
+        self._wire.send(keys.offer(self._run_id, [reference.execution for reference, _ in executions]))
+        for queue, its_messages in messages.items():
+            self._wire.send(("LPUSH", queue, *its_messages))
 
     def nudge(self, worker: str, *, stranger: bool = False) -> None:
-        if (worker, stranger) not in self._nudges:
-            self._nudges.add((worker, stranger))
-            self._errands.put((partial(self._nudge, worker, stranger), None))
+        hint = keys.STRANGER + self._run_id if stranger else self._run_id
+        self._wire.send(("PUBLISH", keys.worker_channel(self._database, worker), hint))
 
     async def survey(self) -> list[str]:
-        await self._ask(self._sender.renew_tickets)
-        return await self._ask(self._sender.listening)
+        self._wire.send(keys.offer(self._run_id, []))
+        self._wire.send(("SET", keys.lane_owner(self._project_id, self._lane), self._run_id, "EX", keys.TICKET_SECONDS))
+        return keys.workers_of(await self._ask(keys.list_worker_channels(self._database)))
 
     async def unserved(self, queues: list[str]) -> list[str]:
-        return [] if self._one_queue else await self._ask(partial(self._sender.unserved, queues))
+        if self._one_queue:
+            return []
+        channels = [keys.queue_channel(self._database, self._project_id, name) for name in queues]
+        counts = (await self._ask(("PUBSUB", "NUMSUB", *channels)))[1::2]
+        return [name for name, workers in zip(queues, counts, strict=True) if not workers]
 
     async def queued(self) -> set[str]:
-        return await self._ask(self._sender.queued)
+        lists = [await self._ask(("LRANGE", queue, 0, -1)) for queue in list(self._queues)]
+        return {envelope.execution_in(message) for messages in lists for message in messages}
 
     async def withdraw(self, executions: list[str]) -> None:
-        await self._ask(partial(self._sender.withdraw, executions))
+        await self._ask(keys.take(self._run_id, executions))
 
     async def close(self) -> None:
-        self._closed.set()
-        self._errands.put((self._sender.leave, None))
-        self._errands.put(None)
-        self._threads[0].join(0.3)  # a broker that hangs must not hold up a stop
+        self._listener.cancel()
+        self._wire.send(("DEL", keys.lane_owner(self._project_id, self._lane)))
+        await self._wire.close(_CLOSE_SECONDS)
+        await asyncio.wait([self._listener])
 
-    async def _ask(self, errand: Callable[[], T]) -> T:
-        reply: Future[T] = Future()
-        self._errands.put((errand, reply))
-        return await asyncio.wrap_future(reply)
+    async def _ask(self, command: keys.Command) -> Any:
+        try:
+            return await self._wire.ask(command)
+        except connections.BrokerAway as away:
+            raise Away(str(away)) from None
 
-    def _publish(self) -> None:
-        """A failed publish isn't tried again: the sweep finds what is missing, and sends new executions."""
-        executions = []
-        while not self._unsent.empty():
-            executions += self._unsent.get()
-        if executions:
-            self._sender.publish(executions)
+    def _notice(self, worker: str) -> None:
+        """Hints that arrive together need one reading of each log."""
+        if not self._noticed:
+            asyncio.get_running_loop().call_soon(self._pass_on_notices)
+        self._noticed.add(worker)
 
-    def _nudge(self, worker: str, stranger: bool) -> None:
-        self._nudges.discard((worker, stranger))
-        self._sender.nudge(worker, stranger=stranger)
-
-    def _run_errands(self) -> None:
-        while entry := self._errands.get():
-            errand, reply = entry
-            if reply is None:
-                with suppress(BrokerAway):
-                    errand()
-            elif reply.set_running_or_notify_cancel():
-                try:
-                    reply.set_result(errand())
-                except BrokerAway as away:
-                    reply.set_exception(Away(str(away)))
-        self._threads[1].join(2)
-        self._sender.close()
+    def _pass_on_notices(self) -> None:
+        workers, self._noticed = self._noticed, set()
+        for worker in workers:
+            self._on_notice(worker)

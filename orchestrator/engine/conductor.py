@@ -152,7 +152,7 @@ class Conductor:
         self._ledger.commit()
         status, failure = self.verdict(ended)
         self._ledger.journal(RunEnded(time.time(), status))
-        self._ledger.commit(sync_journal=True)
+        self._ledger.commit(sync_all=True)
         if self._ledger.fault:
             status, failure = self.verdict(ended)
         return status, ended.value, failure
@@ -234,7 +234,7 @@ class Conductor:
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
             self.supervisor.read_all()
-            self._ledger.commit(sync_journal=True)
+            self._ledger.commit(sync_all=True)
             space = os.statvfs(self._run.runtime)
             if space.f_blocks and not space.f_bavail:  # workers would exit, and the run would wait for ever
                 self.fail(Unwritable(self._run.runtime, OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))))

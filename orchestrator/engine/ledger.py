@@ -21,6 +21,7 @@ class Ledger:
         self._orders = LogWriter(run.orders)
         self._endings = LogWriter(run.endings)
         self._unsent_orders: list[Order] = []
+        self._decided = False
         self._scheduled = False
         self._closed = False
         self.fault: Displaced | Unwritable | None = None
@@ -32,8 +33,10 @@ class Ledger:
         self._commit_soon()
         return self._requests.add(request)
 
-    def record(self, record: ReplayRecord) -> None:
+    def record(self, record: ReplayRecord, *, recoverable: bool = False) -> None:
+        """`recoverable`: a resume would make this very record again from what is synced, so nothing waits for it."""
         self._replay.append(record)
+        self._decided |= not recoverable
         self._commit_soon()
 
     def journal(self, event: JournalRecord) -> None:
@@ -57,17 +60,18 @@ class Ledger:
         if self._scheduled:
             self.commit()
 
-    def commit(self, *, sync_journal: bool = False) -> None:
-        """No decision rests on the journal, so calls don't wait for its sync."""
+    def commit(self, *, sync_all: bool = False) -> None:
+        """Calls wait only for the syncs that a decision rests on."""
         self._scheduled = False
         if self.fault or self._closed:
             return
         try:
             self.check_lease()
-            self._replay.flush()
+            self._replay.flush(sync=sync_all or self._decided)
+            self._decided = False
             self._requests.flush()
-            self._journal.flush(sync=sync_journal)
-            self._endings.flush(sync=sync_journal)
+            self._journal.flush(sync=sync_all)
+            self._endings.flush(sync=sync_all)
             # A successor takes the lease first and measures these logs second. So if we hold it now, all of it counts.
             self.check_lease()
             for order in self._unsent_orders:

@@ -57,6 +57,11 @@ def conclude(execution: Execution, *, awaited: bool, answered: bool) -> Settled 
     return Settled(execution.id, call, outcome, "executed" if awaited else "adopted")
 
 
+def is_plain_answer(execution: Execution) -> bool:
+    """Adopting it from its worker's log comes to the same as recording it. An adopted failure would be retried."""
+    return execution.permit is None and execution.outcome is not None and execution.outcome.cause is None
+
+
 def slots_for(losses: int, concurrency: int) -> int:
     """A call that was on several lost workers may be what killed them. It runs with fewer neighbours, then none."""
     if losses < 2:

@@ -220,7 +220,8 @@ class Supervisor:
 
     def _close(self, execution: Execution, record: Ending | Surplus) -> None:
         call, was_open = execution.call, execution.state == "open"
-        self._ledger.record(record)
+        only_try = was_open and call.id not in self._abandoned_calls and execution.id not in self.unwanted
+        self._ledger.record(record, recoverable=only_try and recovery.is_plain_answer(execution))
         self.admission.closed(execution)
         budget = self.admission.budget
         if budget and budget.soft_cap_reached() and any(e.call.model and not e.starts for e in self.open_executions()):

@@ -5,7 +5,6 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from urllib.parse import urlsplit
 
 import redis
@@ -21,8 +20,8 @@ from evidence.versions import are_compatible, own_version
 from evidence.workers import WorkerInfo, list_workers
 from orchestrator.fleet.doctor import check_needs, other_version
 from orchestrator.fleet.findings import Finding, disk_finding
-from workers.cluster import connections
-from workers.cluster.sender import BrokerAway, Sender
+from workers.cluster import connections, looks
+from workers.cluster.connections import BrokerAway
 
 _OLDEST_REDIS = (6, 2)  # for RPOP with a count
 _ANSWER_SECONDS = 10.0
@@ -32,16 +31,14 @@ _MOUNT_REMEDY = "Mount the project there, and name that folder with the worker's
 
 def check_cluster(project: Project, url: str, probe: Probe) -> Iterator[Finding]:
     lacks: dict[str, dict[str, str]] = {}
-    name = secrets.token_hex(6)
     try:
         connections.check_reachable(url)
-        with closing(Sender(url, project.id, probes.HINT + name)) as sender:
-            yield from _check_broker(url)
-            sender.renew_tickets()  # a run's first script
-            listening = sorted(sender.listening())
-            known = {info.name: info for info in list_workers(project) if info.alive}
-            asked_at = time.time()
-            answers = _ask(project, sender, name, probe, [worker for worker in listening if worker in known])
+        yield from _check_broker(url)
+        looks.try_a_script(url)
+        listening = sorted(looks.listening_workers(url))
+        known = {info.name: info for info in list_workers(project) if info.alive}
+        asked_at = time.time()
+        answers = _ask(project, url, probe, [worker for worker in listening if worker in known])
         yield from _check_presence(listening, known)
         for worker, answer in answers.items():
             yield from _check_worker(known[worker], answer, asked_at)
@@ -74,15 +71,13 @@ def _check_broker(url: str) -> Iterator[Finding]:
         yield Finding("warning", "broker", f"It has no password, so whoever reaches it can end calls. {remedy}")
 
 
-def _ask(
-    project: Project, sender: Sender, name: str, probe: Probe, workers: list[str]
-) -> dict[str, ProbeAnswer | None]:
+def _ask(project: Project, url: str, probe: Probe, workers: list[str]) -> dict[str, ProbeAnswer | None]:
+    name = secrets.token_hex(6)
     folder = probes.probe_folder(project, name)
     paths = {worker: folder / f"{worker}.json" for worker in workers}
     write_document(folder / "probe.json", probe)
     try:
-        for worker in workers:
-            sender.nudge(worker)
+        looks.hint_to_workers(url, workers, probes.HINT + name)
         deadline = time.monotonic() + _ANSWER_SECONDS
         while not all(map(exists_now, paths.values())) and time.monotonic() < deadline:
             time.sleep(0.05)

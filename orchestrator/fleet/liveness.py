@@ -1,7 +1,6 @@
 """`fanfold healthcheck`: whether a service on this host does its work. Each gives the problem, or None."""
 
 import socket
-from contextlib import closing
 
 from evidence.project import Project
 from evidence.submissions import live_servers
@@ -14,12 +13,12 @@ def server_problem(project: Project) -> str | None:
 
 
 def worker_problem(project: Project, url: str) -> str | None:
-    from workers.cluster.sender import BrokerAway, Sender
+    from workers.cluster.connections import BrokerAway
+    from workers.cluster.looks import listening_workers
 
     here = {info.name for info in list_workers(project) if info.alive and info.host == socket.gethostname()}
     try:
-        with closing(Sender(url, project.id, "")) as sender:
-            listens = here.intersection(sender.listening())
+        listens = here.intersection(listening_workers(url))
     except BrokerAway as away:
         return f"The broker is away: {away}"
     return None if listens else "No worker on this host both sees the project and listens on the broker."

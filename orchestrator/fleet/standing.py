@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -152,13 +152,13 @@ def _await_workers(project: Project, workers: int, keeper_lives: Callable[[], bo
 
 
 def _is_ready(project: Project, workers: int) -> bool:
-    from workers.cluster.sender import BrokerAway, Sender
+    from workers.cluster.connections import BrokerAway
+    from workers.cluster.looks import listening_workers
 
     with suppress(Damaged, BrokerAway):  # the keeper has yet to write its file, or to start Redis
         kept = read_document(kept_file(project), Kept)
         if kept.workers == len(kept.pids) == workers and live_servers(project) and (url := standing_broker(project)):
-            with closing(Sender(url, project.id, "")) as sender:
-                listening = sender.listening()
+            listening = listening_workers(url)
             return {info.pid for info in list_workers(project) if info.name in listening}.issuperset(kept.pids)
     return False
 

@@ -11,7 +11,7 @@ from evidence import lease
 from evidence.documents import Answer, Launch, Result, Sample, write_document
 from evidence.error_log import log_failure
 from evidence.errors import Displaced, FanfoldError, Refused, Unwritable
-from evidence.files import make_folder, write_whole
+from evidence.files import make_folder, sync, write_whole, writing
 from evidence.outputs import link_back, write_readme, write_result_copy
 from evidence.pulse import seems_alive
 from evidence.run_folder import RunFolder
@@ -126,6 +126,10 @@ def _open_run(
         sample=Sample(prepared.items.sample, len(prepared.items.values)) if prepared.items.sample else None,
     )
     try:
+        if past.runs:  # its lengths are about to be recorded, and it may have died before its last sync
+            for log in (past.runs[-1].requests, past.runs[-1].replay):
+                with writing(log):
+                    sync(log)
         held.check()
         write_document(run.launch_path, launch)
     except BaseException:

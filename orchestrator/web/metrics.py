@@ -21,8 +21,8 @@ from orchestrator.launch.place import configured_broker
 from orchestrator.launch.settings import read_settings
 from orchestrator.web.run_list import count_states
 from orchestrator.web.throttling import Reason, throttles
-from workers.cluster.depths import queue_depths
-from workers.cluster.sender import BrokerAway
+from workers.cluster.connections import BrokerAway
+from workers.cluster.looks import queue_depths
 
 _MOST_QUEUES = 20
 _STATES = ("running", "interrupted", *get_args(Status))

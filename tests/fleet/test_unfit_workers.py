@@ -1,7 +1,6 @@
 """Workers that would fail a call leave it to those that wouldn't, and none follows a bad reference."""
 
 import shutil
-from contextlib import closing
 
 from evidence.project import Project
 from evidence.records import Reference
@@ -9,7 +8,7 @@ from evidence.work import McpServer, Model
 from tests.fleet.support import as_version
 from tests.support.flows import FAN_OUT, RUN
 from tests.support.sandbox import until
-from workers.cluster.sender import Sender
+from workers.cluster import envelope, keys
 from workers.needs import lack_of
 
 CAT = 'model = "cat"\n[models.cat]\napi = "command"\ncommand = ["cat"]\nread_only = true\napi_key_env = "TEST_KEY"\n'
@@ -43,8 +42,9 @@ def test_a_reference_cannot_lead_a_worker_out_of_the_projects_runs(fanfold, brok
     (run.path.parent / "link").symlink_to(outside)
     logs = sorted(outside.glob("runtime/workers/*"))
     paths = [str(outside), f".fanfold/runs/../../../scratch/{run.id}", ".fanfold/runs/link"]
-    with closing(Sender(broker.url, project.id, "other")) as sender:
-        sender.publish([(Reference(f"{run.id}.1", path, 0, 10), ("x", "default", False)) for path in paths])
+    queue = keys.queue(project.id, "default", 0)
+    for path in paths:
+        broker.do("LPUSH", queue, envelope.wrap(Reference(f"{run.id}.1", path, 0, 10), "other", "x", queue))
     fanfold.worker(broker)
     until(lambda: not broker.do("KEYS", "fanfold.*"))
     (run.path.parent / "link").unlink()

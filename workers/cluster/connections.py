@@ -38,6 +38,10 @@ TRANSPORT_OPTIONS = {
 }
 
 
+class BrokerAway(Exception):
+    """What was being done may or may not have happened."""
+
+
 def tls_options(url: str) -> dict[str, Any] | None:
     """As redis-py reads them from the URL. kombu's default is not to check the certificate."""
     if urlsplit(url).scheme != "rediss":

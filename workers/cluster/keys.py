@@ -13,7 +13,7 @@ LANES = 8
 
 _TICKETS = "local tickets = KEYS[1] .. string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')\n"
 
-OFFER = (
+_OFFER = (
     _TICKETS
     + f"""
 for first = 1, #ARGV, 1000 do
@@ -23,8 +23,7 @@ redis.call('EXPIRE', tickets, {TICKET_SECONDS})
 """
 )
 
-# Both a claim and a withdrawal: whoever takes the ticket decides whether the execution runs.
-TAKE = (
+_TAKE = (
     _TICKETS
     + """
 local taken = {}
@@ -34,6 +33,40 @@ end
 return table.concat(taken)
 """
 )
+
+_TAKE_A_LANE = f"""
+for index, owner in ipairs(KEYS) do
+    if redis.call('SET', owner, ARGV[1], 'NX', 'EX', {TICKET_SECONDS}) then return index - 1 end
+end
+"""
+
+Command = tuple[str | bytes | int, ...]
+
+
+def offer(run_id: str, executions: Sequence[str]) -> Command:
+    """Also renews the tickets that are there."""
+    return "EVAL", _OFFER, 1, _tickets(run_id), *executions
+
+
+def take(run_id: str, executions: Sequence[str]) -> Command:
+    """Both a claim and a withdrawal: whoever takes the ticket decides whether the execution runs.
+
+    The reply has a digit for each: 1 if it was taken.
+    """
+    return "EVAL", _TAKE, 1, _tickets(run_id), *executions
+
+
+def take_a_lane(project_id: str, run_id: str) -> Command:
+    """The reply is a lane that no other run had, or None."""
+    return "EVAL", _TAKE_A_LANE, LANES, *(lane_owner(project_id, lane) for lane in range(LANES)), run_id
+
+
+def list_worker_channels(database: int) -> Command:
+    return "PUBSUB", "CHANNELS", worker_channel(database, "*")
+
+
+def workers_of(channels: list[bytes]) -> list[str]:
+    return [channel.decode(errors="replace").rpartition(":")[2] for channel in channels]
 
 
 def queue(project_id: str, name: str, lane: int, *, for_processes: bool = False) -> str:
@@ -53,7 +86,7 @@ def queue_channel(database: int, project_id: str, name: str) -> str:
     return f"fanfold:queue:{database}:{project_id}:{name}"
 
 
-def tickets(run_id: str) -> str:
+def _tickets(run_id: str) -> str:
     return f"fanfold:tickets:{run_id}:"
 
 

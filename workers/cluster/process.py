@@ -26,11 +26,13 @@ from evidence.project import Project
 from evidence.redaction import without_password
 from evidence.versions import own_version
 from evidence.workers import WorkerInfo
-from workers.cluster import connections, keys, redis_link, transport
+from workers.cluster import connections, keys, transport
 from workers.cluster.app import make_app
 from workers.cluster.pool import AsyncioPool
 from workers.cluster.presence import Presence
+from workers.cluster.redis_link import RedisLink
 from workers.cluster.screen import Screen
+from workers.cluster.wire import Wire, listen
 from workers.probing import answer_probe
 from workers.worker import Worker, allow_many_connections, logger, new_worker_id
 
@@ -162,12 +164,11 @@ class WorkerProcess:
         )
 
     async def _open(self) -> None:
-        self._link = redis_link.RedisLink(redis_link.connect(self._url))
         AsyncioPool.loop = self._loop
         AsyncioPool.worker = Worker(
             self._project,
             self._name,
-            self._link,
+            RedisLink(Wire(self._url)),
             on_fault=self._die,
             on_blind=self._on_blind,
             broker=self._url,
@@ -179,10 +180,8 @@ class WorkerProcess:
         warnings.simplefilter("ignore", CPendingDeprecationWarning)  # only now, since Celery turns it on as it starts
         database = connections.database_of(self._url)
         channels = [keys.queue_channel(database, self._project.id, name) for name in self._queues]
-        self._listeners = [
-            asyncio.run_coroutine_threadsafe(self._link.listen(channel, self._on_hint), self._loop)
-            for channel in (*channels, keys.worker_channel(database, self._name))
-        ]
+        listening = listen(self._url, [*channels, keys.worker_channel(database, self._name)], self._on_hint)
+        self._listener = asyncio.run_coroutine_threadsafe(listening, self._loop)
         logger.info(
             "Worker %s is ready: %d slots and %d for processes, queue %s, project %s, broker %s",
             *(
