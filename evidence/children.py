@@ -25,6 +25,8 @@ class Checkpoint(Struct):
     value: Any
     invoked: list[tuple[str, str, str]]  # its own children, and theirs: target, folder and digest
     delivered: list[str]
+    prompts: list[tuple[str, str, str]] = []  # the prompt files that they used: path, folder and digest
+    personas: list[tuple[str, str]] = []  # name and digest
     format: int = FORMAT
 
 

@@ -8,9 +8,11 @@ import msgspec
 
 from evidence.work import CODING_AGENTS, AgentWork, Effort, Limits, Model, Tools
 from orchestrator.engine import checks
+from orchestrator.engine.branch import digest
 from orchestrator.engine.contracts import Contract, contract_for
 from orchestrator.engine.errors import WorkflowError
 from orchestrator.engine.handoffs import NO_OPERATOR
+from orchestrator.engine.scope import current_scope
 from orchestrator.engine.session import Session
 from orchestrator.engine.spec import ECHO_NOTICE, CallSpec, Persona
 from orchestrator.engine.values import stored_form
@@ -48,8 +50,9 @@ def agent_call(
     checks.options("agent", options.keys(), _KNOWN)
     resolver = session.resolver
     persona = None if (name := options.get("persona")) is None else resolver.persona(checks.text("persona", name))
-    if persona:
-        session.rest_on(f"The persona {name}", f"{persona.model}\n{persona.prompt}")
+    if name and persona:
+        session.rest_on(f"The persona {name}", persona.text)
+        current_scope.get(session.scope).basis.personas.add((name, digest(persona.text.encode())))
     model, identity, unassigned_role = _cast(session, options, persona)
     if model.api == "echo":
         session.say_once(ECHO_NOTICE)

@@ -87,10 +87,8 @@ class ChildEvidence:
         session.check_lease()
         write_result_copy(run, result)
         write_document(run.result_path, result)
-        if result.status == "completed":
-            checkpoint = children.Checkpoint(
-                run.id, session.lineage, result.result, sorted(self._scope.invoked), sorted(self._scope.delivered)
-            )
+        if result.status == "completed" and self._scope.basis.lasts:
+            checkpoint = self._scope.basis.checkpoint(run.id, session.lineage, result.result)
             children.write_checkpoint(session.project, session.workspace, self._checkpoint, checkpoint)
 
     def _note(self, event: JournalRecord) -> None:

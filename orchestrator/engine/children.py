@@ -10,15 +10,15 @@ import msgspec
 from evidence import children
 from evidence.errors import Displaced, Refused, Unwritable
 from evidence.items import ItemList
-from orchestrator.engine import checks
+from orchestrator.engine import checkpoints, checks
 from orchestrator.engine.branch import Branch, current_branch, digest, shown_key
 from orchestrator.engine.child_evidence import ChildEvidence
 from orchestrator.engine.errors import GroupFailed, Halt, Halted, Outcome, WorkflowError
 from orchestrator.engine.items import Items
-from orchestrator.engine.reuse import are_there
 from orchestrator.engine.scope import Scope, current_scope
 from orchestrator.engine.session import Session
 from orchestrator.engine.values import returned_failure, stored_form, to_json
+from orchestrator.engine.workflow import cycle_in
 
 MOST_DEPTH = 8
 
@@ -46,7 +46,7 @@ async def invoke(
     scope.items.belong_to(outer.items, members)
     if not callable(target):
         session.rest_on(f"The workflow {os.fspath(target)} that {outer.loaded.name} invokes", loaded.digest)
-        outer.invoked.add((os.fspath(target), session.project.relative(outer.loaded.folder), loaded.digest))
+        outer.basis.invoked.add((os.fspath(target), session.project.relative(outer.loaded.folder), loaded.digest))
     parent = session.occupy_branch()
     # It is known by its key alone, so that moving the call to another branch moves none of its own.
     branch = parent.fork("", shown_key(key))
@@ -57,8 +57,7 @@ async def invoke(
     try:
         if skipped := await _skip(session, covered):
             branch.fold(skipped.run_id)
-            scope.invoked.update(skipped.invoked)
-            scope.delivered.update(skipped.delivered)
+            scope.basis.include(skipped)
             session.say("log", f"The saved child {key} is skipped: run {skipped.run_id} did it here.", parent.keys)
             return skipped.value
         evidence = ChildEvidence(session, scope, key, text, _in_workspace(session, covered))
@@ -70,19 +69,16 @@ async def invoke(
     finally:
         parent.join(branch, history_at_fork)
         parent.busy = False
-        outer.invoked |= scope.invoked
-        outer.delivered |= scope.delivered
+        outer.basis.include(scope.basis)
 
 
 def _check_place(session: Session, scope: Scope, key: str) -> None:
     """Ends the run, since the branches beside this one would spend money on a plan that can't work."""
     assert scope.parent
-    chain, problem = scope.chain, None
-    if scope.loaded.origin in [outer.loaded.origin for outer in chain[:-1]]:
-        problem = f"Workflows can't invoke each other in a cycle: {' → '.join(s.loaded.name for s in chain)}."
-    elif len(chain) - 1 > MOST_DEPTH:
+    problem = cycle_in([outer.loaded for outer in scope.chain])
+    if not problem and len(scope.chain) - 1 > MOST_DEPTH:
         problem = f"Saved children nest at most {MOST_DEPTH} deep."
-    elif key in scope.parent.child_keys:
+    elif not problem and key in scope.parent.child_keys:
         problem = f"The key {key!r} is given to two saved children. Each needs its own."
     if problem:
         session.abort(Halt("failed", session.branch().phase or "workflow", "workflow-error", problem))
@@ -100,20 +96,10 @@ async def _skip(session: Session, covered: str) -> children.Checkpoint | None:
 
     async def look_up() -> Any:
         found = children.read_checkpoint(session.project, session.workspace, _in_workspace(session, covered))
-        return msgspec.to_builtins(found) if found and _stands(session, found) else None
+        return msgspec.to_builtins(found) if found and checkpoints.stands(session, found) else None
 
     found = await session.draw_slowly(f"child {covered}", look_up)
     return msgspec.convert(found, children.Checkpoint) if found else None
-
-
-def _stands(session: Session, checkpoint: children.Checkpoint) -> bool:
-    if checkpoint.lineage == session.lineage or not are_there(session.root, checkpoint.delivered):
-        return False
-    try:
-        load = session.library.load
-        return all(load(target, session.root / folder).digest == was for target, folder, was in checkpoint.invoked)
-    except Refused:
-        return False
 
 
 async def _run(session: Session, scope: Scope, branch: Branch, evidence: ChildEvidence, arguments: list[Any]) -> Any:

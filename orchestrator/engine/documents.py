@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
+from os import PathLike, fspath
 from typing import Any
 
 import msgspec
@@ -12,6 +11,7 @@ from evidence import artifacts
 from evidence.documents import Artifact
 from evidence.errors import Displaced, Refused, Unwritable
 from orchestrator.engine import checks
+from orchestrator.engine.branch import digest
 from orchestrator.engine.errors import Halted, WorkflowError
 from orchestrator.engine.scope import current_scope
 from orchestrator.engine.session import Session
@@ -62,15 +62,14 @@ def consume(session: Session, given: Artifact | Mapping[str, str]) -> str:
 
 def fill_prompt(session: Session, path: str | PathLike[str], values: dict[str, object]) -> str:
     """In one pass, so that braces in a value stay text."""
-    folders = [current_scope.get().loaded.folder, session.root]
-    found = next((folder / path for folder in folders if (folder / path).is_file()), None)
-    if found is None:
-        raise WorkflowError(f"There is no prompt file {Path(path)} beside the workflow, or in the project's root.")
+    scope, name = current_scope.get(), fspath(path)
     try:
-        template = session.library.read_prompt(found)
+        found, template = session.library.read_prompt(name, scope.loaded.folder)
     except Refused as refusal:
         raise WorkflowError(str(refusal)) from None
     session.rest_on(f"The prompt file {session.project.relative(found)}", template)
+    if scope.parent:
+        scope.basis.prompts.add((name, session.project.relative(scope.loaded.folder), digest(template.encode())))
     slots = set(_SLOT.findall(template))
     if missing := sorted(slots - values.keys()):
         raise WorkflowError(f"The prompt file {path} needs a value for {', '.join(missing)}.")

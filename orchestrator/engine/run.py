@@ -16,6 +16,7 @@ from evidence.work import CommandWork, Limits
 from orchestrator.engine import checks, children, documents, fusion, groups, handoffs
 from orchestrator.engine.agent_calls import AgentOptions, agent_call, place_in_worktree
 from orchestrator.engine.errors import CallFailed, GroupFailed, Halted, Outcome, WorkflowError
+from orchestrator.engine.scope import current_scope
 from orchestrator.engine.session import Session
 from orchestrator.engine.spec import CallSpec
 from orchestrator.engine.verdicts import Profile, Verdict
@@ -302,6 +303,7 @@ class Run:
     def check_source(self, path: str | PathLike[str], profile: Profile | None = None) -> Verdict:
         """What `fanfold check` says of a file in the project, as it is now. A missing file fails the check."""
         checks.one_of("profile", profile, get_args(Profile))
+        current_scope.get().basis.looked = True
         return self._session.library.check_source(self._session.root / path, profile)
 
     @property

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from evidence.documents import Artifact
 from evidence.journal import JournalRecord
 from evidence.run_folder import RunFolder
+from orchestrator.engine.checkpoints import Basis
 from orchestrator.engine.items import Items
 from orchestrator.engine.workflow import Loaded
 
@@ -19,9 +20,7 @@ class Scope:
     parent: "Scope | None" = None
     identity: str = ""  # of its first branch
     journal: Callable[[JournalRecord], None] | None = None  # a child's own
-    # Every saved child below it: its target, the folder that it was named from, and its source's digest.
-    invoked: set[tuple[str, str, str]] = field(default_factory=set)
-    delivered: set[str] = field(default_factory=set)  # by its calls' `writes`, and its children's
+    basis: Basis = field(default_factory=Basis)
     child_keys: set[str] = field(default_factory=set)
     artifacts: list[Artifact] = field(default_factory=list)
     primary: Artifact | None = None

@@ -249,6 +249,8 @@ class Session:
             raise Halted
         branch.fold(record.execution)
         charge_item(record)
+        if call.causes:
+            current_scope.get().basis.note(call, outcome)
         if outcome.cause:
             self.tally.failed += 1
             self.on_failed_call()
@@ -256,8 +258,6 @@ class Session:
                 branch.blocked_by = call
             raise CallFailed(call, outcome.cause, outcome.message)
         self.tally.done += 1
-        if outcome.files:
-            current_scope.get().delivered.update(outcome.files)
         if call.idempotent and call.model is None and outcome.value["exit_code"] != 0:
             branch.last_nonzero_exit = record.execution
         return outcome.value

@@ -42,13 +42,19 @@ class Persona:
     prompt: str
     model: str | None = None  # a model's name, or a role's
 
+    @property
+    def text(self) -> str:
+        """All that an edit of its file can change."""
+        return f"{self.model}\n{self.prompt}"
+
 
 class Library(Protocol):
     """The files that a workflow names. Each method raises Refused."""
 
     def load(self, target: Any, beside: Path) -> "Loaded": ...
 
-    def read_prompt(self, path: Path) -> str: ...
+    def read_prompt(self, name: str, beside: Path) -> tuple[Path, str]:
+        """Where it was found, and its text."""
 
     def check_source(self, path: Path, profile: Profile | None) -> Verdict: ...
 

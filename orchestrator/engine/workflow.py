@@ -66,6 +66,13 @@ class Loaded:
         return (inputs.validate(self.name, self.input_type, text) if self.input_type else text or "",)
 
 
+def cycle_in(chain: Sequence[Loaded]) -> str | None:
+    """What is wrong, if the last of these workflows, each invoked by the one before, is among the others."""
+    if chain[-1].origin not in [outer.origin for outer in chain[:-1]]:
+        return None
+    return f"Workflows can't invoke each other in a cycle: {' → '.join(one.name for one in chain)}. Use a loop instead."
+
+
 def declared_on(candidate: object) -> Workflow | None:
     found = vars(candidate).get("__workflow__") if inspect.isfunction(candidate) else None
     return found if isinstance(found, Workflow) else None

@@ -9,7 +9,7 @@ from evidence.project import Project
 from orchestrator.authoring import catalog, loader
 from orchestrator.authoring.plain_use import children_named
 from orchestrator.engine.verdicts import Profile, Verdict
-from orchestrator.engine.workflow import Loaded
+from orchestrator.engine.workflow import Loaded, cycle_in
 from orchestrator.launch.text_files import read_text
 
 
@@ -28,10 +28,13 @@ class Library:
             self._named[target, beside] = found
         return self._named[target, beside]
 
-    def read_prompt(self, path: Path) -> str:
+    def read_prompt(self, name: str, beside: Path) -> tuple[Path, str]:
+        path = next((folder / name for folder in (beside, self._project.root) if (folder / name).is_file()), None)
+        if path is None:
+            raise Refused("no-prompt", f"There is no prompt file {name} beside the workflow, or in the project's root.")
         if path not in self._prompts:
             self._prompts[path] = read_text(path).replace("\r\n", "\n")
-        return self._prompts[path]
+        return path, self._prompts[path]
 
     def check_source(self, path: Path, profile: Profile | None) -> Verdict:
         from orchestrator.authoring.checker import check
@@ -41,9 +44,8 @@ class Library:
     def descendants(self, loaded: Loaded, chain: tuple[Loaded, ...] = ()) -> dict[str, Loaded]:
         """The children that its source plainly names, and theirs, by origin. Refuses a cycle or an unknown one."""
         chain = (*chain, loaded)
-        if loaded.origin in [outer.origin for outer in chain[:-1]]:
-            path = " → ".join(outer.name for outer in chain)
-            raise Refused("cycle", f"Workflows can't invoke each other in a cycle: {path}. Use a loop instead.")
+        if problem := cycle_in(chain):
+            raise Refused("cycle", problem)
         found: dict[str, Loaded] = {}
         for target in children_named(loaded.sources.values()):
             child = self.load(target, loaded.folder)

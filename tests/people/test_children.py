@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from orchestrator import launch
 from tests.support.flows import RESUME
 from tests.support.model_server import Reply
 from tests.support.sandbox import until
@@ -166,3 +167,22 @@ def test_a_file_that_a_child_gets_as_an_item_is_asked_about_again_once_it_is_edi
         fanfold.write("b.md", text)
         fanfold("run", *how, "--glob", "*.md", "--run-name", "w")
     assert (server.counts["a.md"], server.counts["b.md"]) == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("file", "use", "is_skipped"),
+    [
+        ("text.md", 'run.prompt_file("text.md")', True),
+        (".agents/agents/kind.md", 'await run.agent("hi", label="x", persona="kind")', True),
+        ("text.md", '(await run.command(["cat", "text.md"], label="x", idempotent=True)).stdout', False),
+    ],
+)
+def test_no_checkpoint_outlives_an_edit_to_a_file_that_a_grandchild_used(fanfold, server, file, use, is_skipped):
+    server.script = lambda ask: ask.body["messages"][0]["content"]
+    fanfold.workflow(f"return {use}", "grand.py")
+    fanfold.workflow('return await run.invoke_workflow("grand.py", key="inner")', "middle.py")
+    flow = fanfold.workflow('return await run.invoke_workflow("middle.py", key="outer")')
+    for text in ("old", "old", "new"):
+        fanfold.write(file, text)
+        assert launch(flow, project=fanfold.root, run_name="w").result == text
+    assert fanfold.evidence().count(b"outer is skipped") == is_skipped
