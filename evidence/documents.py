@@ -1,14 +1,15 @@
 """launch.json and result.json, each written once."""
 
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from evidence.errors import Damaged, Refused
 from evidence.files import write_whole
 from evidence.records import Spend
+from evidence.shapes import Time
 from evidence.versions import own_version
 from evidence.work import Limits
 
@@ -91,7 +92,7 @@ class Launch(Struct, kw_only=True):
     version: str = msgspec.field(default_factory=own_version)  # of Fanfold
     run_id: str
     attempt: int  # 0 for a lineage's first run
-    started_at: float
+    started_at: Time
     workflow: str
     target: str  # a catalog name, or a path: relative to the project if it lies inside
     sources: dict[str, str]  # SHA-256 of the workflow's file and of each helper that it imported
@@ -102,7 +103,7 @@ class Launch(Struct, kw_only=True):
     models: dict[str, str]  # a digest of what each name meant; "" is the default model
     place: str
     workspace: str
-    owner: str  # the lease's heartbeat file, relative to the project
+    owner: Annotated[str, Meta(pattern="workflow-state/")]  # the lease's heartbeat file, relative to the project
     predecessor: Predecessor | None = None
     sample: Sample | None = None
     keep: list[str] = []  # labels given to --keep
@@ -144,12 +145,13 @@ class Result(Struct, kw_only=True):
     usage: Spend
     budget: dict[str, float | None]
     replay: ReplayCounts
-    started_at: float
-    ended_at: float
+    started_at: Time
+    ended_at: Time
     sample: Sample | None = None
     questions: list[Question] = []
     artifacts: list[Artifact] = []
     primary_artifact: Artifact | None = None
+    log_lengths: dict[str, int] = {}  # in bytes, by name, when the run ended
 
 
 class _Versioned(Struct):

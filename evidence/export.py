@@ -88,7 +88,9 @@ def _free_name(name: str, prefix: str, taken: set[str]) -> str:
 def export_table(project: Project, run: RunFolder) -> Table:
     """Of the lineage's newest run, whichever of its runs is given."""
     runs = run.lineage()
-    return table_of(runs, state_of(project, runs[-1])[0])
+    state, result = state_of(project, runs[-1])
+    runs[-1].check_log_lengths(result)
+    return table_of(runs, state)
 
 
 def table_of(runs: list[RunFolder], state: State) -> Table:
@@ -114,8 +116,11 @@ def table_of(runs: list[RunFolder], state: State) -> Table:
 def _standings(run: RunFolder, size: int, waiting: ItemStatus) -> list[Standing]:
     standings = [Standing() for _ in range(size)]
     for record in read_log(run.endings, ItemRecord) if run.endings.exists() else ():
+        indexes = record.items if isinstance(record, ItemsEntered) else (record.item,)
+        if indexes and not 0 <= min(indexes) <= max(indexes) < size:
+            raise Damaged(run.endings, f"it names an item that {run.items_path.name} doesn't have")
         if isinstance(record, ItemsEntered):
-            for index in record.items:
+            for index in indexes:
                 standing = standings[index]
                 standing.status, standing.ending, standing.groups = waiting, None, standing.groups + 1
             continue
@@ -189,5 +194,5 @@ def _restore_long_answers(runs: list[RunFolder], endings: list[ItemEnded]) -> No
     for ending in endings:
         if ending.answer:
             ending.value = answers[ending.answer]
-        elif ending.field_answers:
+        elif ending.field_answers and isinstance(ending.value, dict):
             ending.value.update({name: answers[execution] for name, execution in ending.field_answers.items()})

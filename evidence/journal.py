@@ -3,11 +3,11 @@
 from typing import Literal
 
 from evidence.records import Cause, Usage
-from evidence.shapes import Line
+from evidence.shapes import Line, Time
 
 
 class Event(Line):
-    at: float
+    at: Time
 
 
 class RunStarted(Event, tag="run_start"):

@@ -80,6 +80,19 @@ class RunFolder:
     def result(self) -> Result | None:
         return read_document(self.result_path, Result) if exists_now(self.result_path) else None
 
+    def log_lengths(self) -> dict[str, int]:
+        """Of the orchestrator's logs."""
+        logs = (self.journal, self.endings, self.requests, self.replay, self.orders)
+        return {log.name: log.stat().st_size for log in logs if exists_now(log)}
+
+    def check_log_lengths(self, result: Result | None) -> None:
+        """A log that was cut short looks sound, as after a crash. But a run with a result didn't crash."""
+        if result:
+            found = self.log_lengths()
+            for name, length in result.log_lengths.items():
+                if found.get(name, 0) < length:
+                    raise Damaged(self.runtime / name, f"it once had {length} bytes, and now has fewer")
+
     def items(self) -> ItemList:
         data = self.items_path.read_bytes() if self.items_path.exists() else b""
         if hashlib.sha256(data).hexdigest() != self.launch.items_sha256:

@@ -54,6 +54,7 @@ def state_of(project: Project, run: RunFolder) -> tuple[State, Result | None]:
 
 def run_status(project: Project, run: RunFolder) -> RunStatus:
     state, result = state_of(project, run)
+    run.check_log_lengths(result)
     launch = run.launch
     summary = summarize(run, live=state == "running")
     successors = (r.id for r in run.lineage() if r.launch.predecessor and r.launch.predecessor.run_id == run.id)

@@ -73,7 +73,7 @@ def _unreadable(run: RunFolder) -> Iterator[str]:
     ]
     if run.launch.parent:  # a saved child's calls are in its parent's logs
         del logs[1:]
-    checks: list[Callable[[], object]] = [run.result, run.items]
+    checks: list[Callable[[], object]] = [lambda: run.check_log_lengths(run.result()), run.items]
     checks += [lambda path=path, shape=shape: sum(1 for _ in read_log(path, shape)) for path, shape in logs]
     for check in checks:
         try:

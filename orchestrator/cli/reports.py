@@ -88,6 +88,7 @@ def result(name: str, wait: bool, as_json: bool, project: Project) -> int:
 def logs(name: str, follow: bool, project: Project) -> None:
     """Print a run's journal."""
     run = project.find_run(name)
+    run.check_log_lengths(run.result())
     if not follow:
         return _show_new_events(Tail(run.journal, JournalRecord))
     follower, journals = LineageFollower(project, run), dict[str, Tail]()
@@ -132,7 +133,9 @@ def calls(
     if follow and (call is None or as_json):
         raise Refused("bad-option", "--follow prints one call's transcript as text: fanfold calls RUN CALL --follow")
     run = project.find_run(name)
-    live = state_of(project, run)[0] == "running"
+    state, ending = state_of(project, run)
+    run.check_log_lengths(ending)
+    live = state == "running"
     if call is None:
         keys = [*filters["keys"], *map(shown_key, filters["keys"])]
         rows = filter_calls(list_calls(run, live=live), filters["statuses"], filters["labels"], keys)

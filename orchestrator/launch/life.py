@@ -146,6 +146,7 @@ def _persist(prepared: Prepared, run: RunFolder, result: Result, held: lease.Lea
     """A result that can't be stored turns into a failure, so that nobody takes the run for a success."""
     try:
         held.check()
+        result.log_lengths = run.log_lengths()
         write_document(run.result_path, result)
     except (Displaced, Unwritable) as fault:
         if result.status in ("completed", "awaiting_operator"):

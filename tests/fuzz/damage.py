@@ -7,9 +7,9 @@ ODD_VALUES = [None, True, 0, 1, -1, 7, 2**31, 2**63, 10**30, 0.5, -1e18, 1e308, 
 def damaged(random, data, pieces=(b"\0", b"\n", b"\r", b'"', b"\\", b"\xff", b"[" * 3000)):
     """With a few cuts, flipped bits, repeats, splices, or insertions of `pieces`."""
     for _ in range(random.choice([1, 1, 2, 5])):
-        start = random.randrange(len(data) + 1)
+        # As shares, so that a seed does the same to data whose length varies a little.
+        start, elsewhere = (round(random.random() * len(data)) for _ in range(2))
         end = start + random.choice([1, 1, 4, 30, 300])
-        elsewhere = random.randrange(len(data) + 1)
         data = random.choice(
             [
                 data[:start],
