@@ -68,6 +68,14 @@ class Admission:
             flight.counted = True
         return flight.allowance
 
+    def can_afford(self, agents: list[CallSpec]) -> bool:
+        """False, which ends the run, if a cap is sure to stop one of them."""
+        budget = self.budget
+        if budget is None:
+            return True
+        reservations = (self._reservation(spec, _most_input(spec)) for spec in agents if self._reserving)
+        return budget.has_room_for(len(agents)) and all(map(budget.could_reserve, reservations))
+
     def _halt_unless_room(self) -> None:
         if self.is_shut or (self.budget and not self.budget.has_room_for(1)):
             raise Halted
@@ -142,9 +150,14 @@ class Admission:
 
     async def _reserve(self, flight: Flight, most_input: int) -> bool:
         assert self.budget
-        assert isinstance(flight.spec.work, AgentWork)
-        most = Usage(most_input, flight.spec.work.model.max_output_tokens or 0, None)
-        return await self.budget.reserve(flight.execution, self.budget.charge(flight.call, most), first=flight.begun)
+        return await self.budget.reserve(
+            flight.execution, self._reservation(flight.spec, most_input), first=flight.begun
+        )
+
+    def _reservation(self, spec: CallSpec, most_input: int) -> Charge:
+        assert self.budget
+        assert isinstance(spec.work, AgentWork)
+        return self.budget.charge(spec, Usage(most_input, spec.work.model.max_output_tokens or 0, None))
 
     async def _stop_if_hopeless(self, station: Station) -> None:
         """Failures come back sooner than answers, so the calls in flight get their say first."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from evidence.documents import Caps
 from evidence.lineage import Past
 from evidence.records import Abandoned, Call, Charged, Settled, Surplus, Usage
+from orchestrator.engine.spec import CallSpec
 
 Pricing = Callable[[str, int, int], float | None]
 
@@ -71,7 +72,7 @@ class Budget:
                 if unclosed:
                     self._accounts[execution] = _Account(charge)
 
-    def charge(self, call: Call, *usages: Usage | None) -> Charge:
+    def charge(self, call: Call | CallSpec, *usages: Usage | None) -> Charge:
         total = Charge()
         for usage in filter(None, usages):
             cost = usage.cost
@@ -86,6 +87,13 @@ class Budget:
         if name := self.soft_cap_reached() or ("max_agents" if too_many else None):
             self._on_reached(name, 0)
         return name is None
+
+    def could_reserve(self, most: Charge) -> bool:
+        """With nothing else in flight. A refusal ends the run."""
+        needed = self.spent.plus(most)
+        if passed := self._passed_by(needed):
+            self._on_reached(passed, float(f"{needed.cost:.2g}") if passed == "max_cost" else needed.tokens)
+        return passed is None
 
     def soft_cap_reached(self) -> str | None:
         caps = self._caps
@@ -127,10 +135,9 @@ class Budget:
         while self._waiters and not self._shut:
             execution, most, granted = self._waiters[0]
             if not granted.done():
-                if passed := self._passed_by(self.spent.plus(self._reserved).plus(most)):
+                if self._passed_by(self.spent.plus(self._reserved).plus(most)):
                     if not self._reservations:
-                        needed = self.spent.plus(most)
-                        self._on_reached(passed, float(f"{needed.cost:.2g}") if passed == "max_cost" else needed.tokens)
+                        self.could_reserve(most)
                     break
                 account = self._hold(execution, most)
                 self._record(Charged(execution, *account.spent.plus(most)))

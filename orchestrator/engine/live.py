@@ -37,9 +37,8 @@ class LiveStage:
     def is_uncertain(self, call: Call) -> bool:
         return any(execution.call.id == call.id for execution in self._supervisor.uncertain())
 
-    def can_afford(self, agents: int) -> bool:
-        budget = self._supervisor.admission.budget
-        return budget is None or budget.has_room_for(agents)
+    def can_afford(self, agents: list[CallSpec]) -> bool:
+        return self._supervisor.admission.can_afford(agents)
 
     async def perform(self, call: Call, spec: CallSpec, on_start: Callable[[], None]) -> Settled:
         gate = self._gate

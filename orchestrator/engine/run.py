@@ -168,7 +168,8 @@ class Run:
             raise WorkflowError(f"A quorum of {quorum} needs as many members, and there are {len(panel)}.")
         of_judge, shared = fusion.options_of(bench, options), options.copy()
         shared.pop("fallback", None)
-        agent_call(session, question, label, choice, output, of_judge)  # no member is paid if the judge can't sit
+        # No member is paid if the judge can't sit.
+        judging, _ = agent_call(session, question, label, choice, output, of_judge)
         specs = [
             agent_call(
                 session,
@@ -180,7 +181,7 @@ class Run:
             )[0]
             for seat in panel.values()
         ]
-        if not session.resumed and not session.stage.can_afford(len(panel) + 1):
+        if not session.resumed and not session.stage.can_afford([*specs, judging]):
             raise Halted
         branches = [partial(session.call, spec) for spec in specs]
         outcomes = await self.parallel(branches, keys=list(panel), title=label, on_failure="collect")

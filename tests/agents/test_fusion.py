@@ -64,6 +64,14 @@ def test_a_panel_that_the_cap_cannot_seat_whole_does_not_begin(fuse, server):
     assert ("--max-agents" in fuse({"max_agents": 3}).failure.next, server.total) == (True, 0)
 
 
+@pytest.mark.parametrize(("cap", "enough"), [("max_tokens", 9000), ("max_cost", 9)])
+def test_a_panel_whose_judge_a_hard_cap_cannot_cover_does_not_begin(fuse, fanfold, server, cap, enough):
+    priced = fanfold.read("fanfold.toml").replace("base_url", "price = { input = 1000, output = 1000 }\nbase_url")
+    fanfold.write("fanfold.toml", f"{priced}max_output_tokens = 8000\n")
+    assert (fuse({cap: enough * 2 // 3}).failure.cause, server.total) == ("budget", 0)
+    assert fuse({cap: enough}).result == "j says yes"
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
