@@ -78,7 +78,9 @@ def place_in_worktree(spec: CallSpec, worktree: Worktree | None) -> None:
     if worktree is not None:
         if not isinstance(worktree, Worktree):
             raise WorkflowError("worktree must be what `await run.worktree(label)` gives.")
-        spec.work.worktree, spec.prepare = str(worktree.path), worktree.prepare
+        spec.work.worktree, spec.prepare = worktree.address, worktree.prepare
+        if isinstance(spec.work, AgentWork) and spec.work.writes:
+            worktree.bring_back()  # its answer is reused only if the files are there
 
 
 def _cast(

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,10 +55,14 @@ class Checkout:
         self._branch = branch
         self._base = base
         self._notes = folder.with_name(f"{folder.name}.notes")  # ours, about it
+        self._making = threading.Lock()
 
     def ensure(self) -> None:
-        if self._has_note("made") and self.folder.is_dir():
-            return
+        with self._making:
+            if not (self._has_note("made") and self.folder.is_dir()):
+                self._make()
+
+    def _make(self) -> None:
         with self._alone():
             self._discard()
             exists = git(self._project, "branch", "--list", self._branch)
@@ -111,6 +116,8 @@ class Checkout:
 
     def remove(self) -> bool:
         """False if something in it would be lost. Its branch stays if it has commits."""
+        if not (self._notes.exists() or self.folder.exists()):
+            return True
         if self._has_note("made") and self.folder.is_dir():
             left_out = self._left_out()
             on_branch = git(self.folder, "branch", "--show-current").strip() == self._branch

@@ -24,11 +24,11 @@ class SetupFailed(WorkflowError):
 
 
 class Worktree:
-    """A checkout of its own, on a branch of its own. `path` is relative to the project."""
+    """A checkout of its own, on a branch of its own."""
 
     def __init__(self, session: Session, name: str, base: str, prefix: str, setup: tuple[str, ...] | None) -> None:
         folder = Path(".fanfold", "worktrees", session.lineage, name)
-        self.path = folder / prefix
+        self.address = str(folder / prefix)  # as calls name it
         self.branch = f"fanfold/{session.lineage}/{name}"
         self.base = base
         self._session = session
@@ -36,6 +36,19 @@ class Worktree:
         self._setup = setup
         self._checkout = Checkout(session.root, session.root / folder, prefix, self.branch, base)
         self._lock = asyncio.Lock()
+        self._put_off = False  # an earlier run removed it, and this one has had no need of it
+
+    @property
+    def path(self) -> Path:
+        """Relative to the project."""
+        self.bring_back()
+        return Path(self.address)
+
+    def bring_back(self) -> None:
+        """For whoever looks at its files from here. It blocks, but only the first time."""
+        if self._put_off:
+            self._put_off = False
+            self._checkout.ensure()
 
     @classmethod
     async def open(cls, session: Session, label: str, ref: str, setup: tuple[str, ...] | None) -> "Worktree":
@@ -44,12 +57,16 @@ class Worktree:
         base, prefix = await session.draw_slowly(identity, partial(asyncio.to_thread, locate, session.root, ref))
         words = re.findall(r"[A-Za-z0-9]+", " ".join((label[:24], *session.branch().keys[-1:])))
         worktree = cls(session, "-".join([*words, identity[:10]])[-80:].lstrip("-"), base, prefix, setup)
-        if not session.rehearsing:
-            if worktree._checkout.was_deleted():
-                lost = "What was not committed is lost: give --fresh LABEL for the calls that worked in it."
-                session.say("notice", f"The worktree {worktree.path} was deleted, and is made again. {lost}")
-            session.tidy_at_end.append(worktree.remove)
-            await (worktree.prepare() if is_new else worktree._do(Checkout.ensure))
+        if session.rehearsing:
+            return worktree
+        session.tidy_at_end.append(worktree.remove)
+        if worktree._checkout.was_deleted():
+            lost = "What was not committed is lost: give --fresh LABEL for the calls that worked in it."
+            session.say("notice", f"The worktree {worktree.address} was deleted, and is made again. {lost}")
+            await worktree._ensure()
+        if is_new:
+            await worktree.prepare()
+        worktree._put_off = not worktree._checkout.folder.exists()
         return worktree
 
     async def diff(self) -> str:
@@ -78,12 +95,13 @@ class Worktree:
         if self._session.rehearsing:
             return True
         async with self._lock:
+            self._put_off = False
             return await asyncio.to_thread(self._checkout.remove)
 
     async def prepare(self) -> None:
         """Before a call runs in it. A worktree that was removed is made again, and so is its set-up."""
         async with self._lock:
-            await asyncio.to_thread(self._checkout.ensure)
+            await self._ensure()
             mark = digest(repr(self._setup).encode())
             if self._setup and not self._checkout.is_set_up(mark):
                 await self._set_up(self._setup)
@@ -96,7 +114,7 @@ class Worktree:
         aside = parent.fork(secrets.token_hex(8), "")
         aside.keys = parent.keys
         limits = Limits(session.limits.timeout)
-        spec = CallSpec("set-up", CommandWork(argv, None, str(self.path)), limits, sees=True, idempotent=True)
+        spec = CallSpec("set-up", CommandWork(argv, None, self.address), limits, sees=True, idempotent=True)
         token = current_branch.set(aside)
         try:
             ended = await session.call(spec)
@@ -113,5 +131,9 @@ class Worktree:
 
     async def _do(self, action: Callable[[Checkout], Any]) -> Any:
         async with self._lock:
-            await asyncio.to_thread(self._checkout.ensure)
+            await self._ensure()
             return await asyncio.to_thread(action, self._checkout)
+
+    async def _ensure(self) -> None:
+        await asyncio.to_thread(self._checkout.ensure)
+        self._put_off = False

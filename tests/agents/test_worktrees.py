@@ -82,6 +82,17 @@ def test_a_resume_keeps_the_base_and_sets_a_removed_worktree_up_again(run_flow, 
     assert git(fanfold.root, "log", "--format=%s", commit).splitlines() == ["Add b", "A"]
 
 
+def test_a_resume_checks_a_removed_worktree_out_only_for_whoever_needs_its_files(run_flow, fanfold, base):
+    async def flow(run):
+        tree = await run.worktree("tree")
+        await sh(run, "echo new > a.txt", tree)
+        await tree.commit()
+        return [worktrees(fanfold.root), (fanfold.root / tree.path / "a.txt").read_text()]
+
+    assert run_flow(flow).result == [1, "new\n"]
+    assert (run_flow(flow, **RESUME).result, worktrees(fanfold.root)) == ([0, "new\n"], 0)
+
+
 def test_a_dry_run_makes_nothing(run_flow, fanfold, base):
     async def flow(run):
         await sh(run, "true", await run.worktree("tree", setup=["true"]))
