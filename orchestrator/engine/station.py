@@ -114,6 +114,7 @@ class Station:
             trouble,
             flight.call.id,
             flight.first_failed,
+            time.time(),
             suspect=flight.spec.failed_before,
             others_wait=self._others_wait(),
         ):

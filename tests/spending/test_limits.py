@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from orchestrator import launch
 from tests.support.flows import FAN_OUT, RUN, answers
 from tests.support.model_server import Reply
 from tests.support.sandbox import until
@@ -156,6 +157,13 @@ def test_a_stretch_of_bad_items_that_fills_every_slot_is_no_endless_outage(fanfo
     fanfold.workflow(FAN_OUT)
     fanfold(*RUN, "--retries", "1", "--concurrency", "3", code=1)
     assert (fanfold.result()["failed_calls"], server.answered) == (len(bad), 14 - len(bad))
+
+
+def test_last_calls_that_always_get_a_503_are_no_endless_outage(fanfold, server, monkeypatch):
+    monkeypatch.setattr("orchestrator.engine.health._PATIENCE_SECONDS", 0.1)
+    server.script = lambda ask: Reply("no", status=503) if ask.prompt > "item-2" else None
+    result = launch(fanfold.workflow(FAN_OUT), project=fanfold.root, items=fanfold.items(7), concurrency=3, retries=1)
+    assert (result.failed_calls, server.answered, b"are paused" in fanfold.evidence()) == (4, 3, True)
 
 
 def test_a_request_too_large_for_the_limit_fails_at_once(fanfold, server):
