@@ -104,9 +104,8 @@ def _detach(target: str | None, project: Project, as_json: bool, **options: Any)
 def _show_plan(plan: "Plan", as_json: bool) -> None:
     totals = {action: sum(call.action == action for call in plan.calls) for action in ("reuse", "run", "wait", "stop")}
     if as_json:
-        emit_json(
-            {"event": "workflow_plan", **totals, "complete": plan.complete, "error": plan.error, "calls": plan.calls}
-        )
+        ending = {"complete": plan.complete, "error": plan.error, "refusal": plan.refusal}
+        emit_json({"event": "workflow_plan", **totals, **ending, "calls": plan.calls})
         return
     groups = defaultdict(list)
     for call in plan.calls:
@@ -122,6 +121,8 @@ def _show_plan(plan: "Plan", as_json: bool) -> None:
         show("It can't see further: what follows those calls depends on their answers, and more may run.")
     elif plan.error:
         show(f"The workflow then fails: {plan.error}")
+    if plan.refusal:
+        show(f"But as it stands, the resume will be refused. {plan.refusal}")
 
 
 COMMANDS = [run]

@@ -29,6 +29,7 @@ class Plan:
     calls: list[PlannedCall] = field(default_factory=list)
     complete: bool = False  # the workflow got to its end on recorded answers alone
     error: str | None = None  # how it would fail there
+    refusal: str | None = None  # why the resume would not begin
 
 
 class Rehearsal:
@@ -74,7 +75,7 @@ class Rehearsal:
     def is_uncertain(self, call: Call) -> bool:
         return False
 
-    def can_afford(self, agents: int) -> bool:
+    def can_afford(self, agents: list[CallSpec]) -> bool:
         return True
 
     def _add(self, call: Call, action: Literal["reuse", "run", "wait", "stop"], reason: str) -> None:

@@ -24,17 +24,20 @@ from orchestrator.launch import continuing
 from orchestrator.launch.keeper import Keeper
 from orchestrator.launch.options import DEFAULT_SLOTS, Observer
 from orchestrator.launch.preparation import Prepared
-from orchestrator.launch.resuming import make_brief
+from orchestrator.launch.resuming import make_brief, settings_refusal
 
 if TYPE_CHECKING:
     from orchestrator.fleet.local import LocalFleet
 
 
 def rehearse(prepared: Prepared) -> Plan:
-    brief = make_brief(prepared, dry_run=True)
+    brief = make_brief(prepared)
+    refusal = settings_refusal(prepared, brief)
     walk = conductor.rehearse(brief, lambda worker: seems_alive(prepared.project.worker_heartbeat(worker)))
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, walk).result()
+        plan = thread.submit(asyncio.run, walk).result()
+    plan.refusal = str(refusal) if refusal else None
+    return plan
 
 
 def live(prepared: Prepared, observer: Observer) -> Result:
@@ -46,7 +49,9 @@ def live(prepared: Prepared, observer: Observer) -> Result:
             held = lease.acquire(project, prepared.workspace, prepared.run_id, force=force, say=observer.waiting)
             stack.callback(held.release)
             answers = _accept_answers(prepared)
-            brief = make_brief(prepared, dry_run=False)
+            brief = make_brief(prepared)
+            if refusal := settings_refusal(prepared, brief):
+                raise refusal
             brief.answers.update(answers)
             fleet = _start_fleet(prepared, stack)
             run, ledger = _open_run(prepared, brief, held, answers)

@@ -19,7 +19,7 @@ from orchestrator.engine.spec import ECHO_NOTICE
 from orchestrator.launch.preparation import Prepared
 
 
-def make_brief(prepared: Prepared, *, dry_run: bool) -> Brief:
+def make_brief(prepared: Prepared) -> Brief:
     models = prepared.models
     brief = Brief(prepared.loaded, models, prepared.library, prepared.project, prepared.workspace, prepared.arguments)
     brief.items, brief.concurrency, brief.models = Items(prepared.items), prepared.concurrency, models.digests()
@@ -45,8 +45,6 @@ def make_brief(prepared: Prepared, *, dry_run: bool) -> Brief:
     brief.edited = any((run.launch.sources, run.launch.items_sha256, run.launch.input) != now for run in past.runs)
     brief.keep = sorted({*brief.keep, *_unfinished_keep(prepared, brief)})
     _refuse_moving_unconfirmed(prepared, brief)
-    if not dry_run:
-        _refuse_paying_for_settings(prepared, brief)
     return brief
 
 
@@ -130,11 +128,12 @@ def _outdated_models(prepared: Prepared, past: Past) -> set[tuple[str, str]]:
     return outdated
 
 
-def _refuse_paying_for_settings(prepared: Prepared, brief: Brief) -> None:
-    last = brief.past.runs[-1]
+def settings_refusal(prepared: Prepared, brief: Brief) -> Refused | None:
+    """For a resume that would pay again only because the settings were edited."""
     outdated = _outdated_models(prepared, brief.past)
     if not outdated:
-        return
+        return None
+    last = brief.past.runs[-1]
     recorded = [record.call for record in brief.replay().answers()]
     recorded += [e.call for e in brief.past.executions.values() if e.outcome and not e.outcome.cause]
     current = set(prepared.models.digests().items())
@@ -147,16 +146,16 @@ def _refuse_paying_for_settings(prepared: Prepared, brief: Brief) -> None:
         and call.label not in brief.keep
         and not any(invalidation.covers(call) for invalidation in brief.fresh)
     }
-    if lost:
-        names = ", ".join(sorted({name or str(prepared.models.default) for name, _ in outdated}))
-        keep, fresh = (
-            " ".join(f"{flag} {shlex.quote(label)}" for label in Counter(lost.values()))
-            for flag in ("--keep", "--fresh")
-        )
-        raise Refused(
-            "settings-changed",
-            f"The settings now give another model for {names}, so this resume would pay again for {len(lost):,} "
-            f"recorded answer(s). Undo the edit, or choose:\n"
-            f"To keep those answers: fanfold run --resume {last.id} {keep}\n"
-            f"To ask the new model: fanfold run --resume {last.id} {fresh}",
-        )
+    if not lost:
+        return None
+    names = ", ".join(sorted({name or str(prepared.models.default) for name, _ in outdated}))
+    keep, fresh = (
+        " ".join(f"{flag} {shlex.quote(label)}" for label in Counter(lost.values())) for flag in ("--keep", "--fresh")
+    )
+    return Refused(
+        "settings-changed",
+        f"The settings now give another model for {names}, so this resume would pay again for {len(lost):,} "
+        f"recorded answer(s). Undo the edit, or choose:\n"
+        f"To keep those answers: fanfold run --resume {last.id} {keep}\n"
+        f"To ask the new model: fanfold run --resume {last.id} {fresh}",
+    )

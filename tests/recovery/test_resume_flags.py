@@ -105,6 +105,7 @@ def test_changed_settings_stop_a_resume_before_it_pays(fanfold, server, cluster)
     refusal = fanfold(*RESUME, "--json", code=2).json
     assert refusal["code"] == "settings-changed"
     assert "pay again for 4 recorded answer(s)" in refusal["message"]
+    assert refusal["message"] in fanfold(*RESUME, "--dry-run").out
     assert "pay again for 2 recorded answer(s)" in fanfold(*RESUME, "--keep", "first", code=2).err
     assert server.total == 5
 

@@ -81,7 +81,7 @@ def test_a_frozen_worker_is_passed_over_and_changes_nothing_when_it_wakes(fanfol
 
     second_answers = [f"{item}#2" for item in items]
     assert running.wait(0).json == second_answers
-    assert fanfold("run", "--resume", "last").json == second_answers
+    assert fanfold("run", "--resume", "last", "--embedded").json == second_answers
     assert server.total == 7
     assert accounts(fanfold)["answered"] == 4
 
