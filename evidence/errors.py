@@ -33,6 +33,10 @@ class Unwritable(FanfoldError):
         super().__init__(f"Can't write evidence to {path}: {reason.strerror or reason}.")
 
 
+class BrokerAway(FanfoldError):
+    """The broker didn't answer. What it was asked may or may not have happened."""
+
+
 class Displaced(FanfoldError):
     def __init__(self) -> None:
         super().__init__("Another orchestrator has taken over this workspace, so this one commits nothing more.")

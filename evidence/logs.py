@@ -125,4 +125,7 @@ def read_spans(path: Path, shape: Any, spans: list[tuple[int, int]]) -> list[Any
     for line, (offset, _) in zip(lines, spans, strict=True):
         if not _sealed(line, offset):
             raise Damaged(path, f"no whole record at byte {offset}")
-    return [decode(line) for line in lines]
+    try:
+        return [decode(line) for line in lines]
+    except ValueError as error:
+        raise Damaged(path, str(error)) from None

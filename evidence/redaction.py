@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -19,15 +19,17 @@ def without_password(url: str) -> str:
     return re.sub(r"(?<=//).*@", "", url).partition("?")[0]
 
 
-def environment_without_keys(key_variables: Iterable[str]) -> dict[str, str]:
+def environment_without_keys(variables: Mapping[str, str], key_variables: Iterable[str]) -> dict[str, str]:
     hidden = set(key_variables)
-    return {name: text for name, text in os.environ.items() if not (name in hidden or _PROVIDER_KEY_NAME.search(name))}
+    return {name: text for name, text in variables.items() if not (name in hidden or _PROVIDER_KEY_NAME.search(name))}
 
 
 class Redactor:
-    def __init__(self, key_variables: Iterable[str] = (), broker: str | None = None) -> None:
+    def __init__(
+        self, key_variables: Iterable[str] = (), broker: str | None = None, variables: Mapping[str, str] = os.environ
+    ) -> None:
         named = set(key_variables)
-        values = {text.strip() for name, text in os.environ.items() if name in named or _SECRET_NAME.search(name)}
+        values = {text.strip() for name, text in variables.items() if name in named or _SECRET_NAME.search(name)}
         values.add(unquote(urlsplit(broker or "").password or ""))
         self._keys = sorted(filter(_could_be_a_key, values), key=len, reverse=True)
 

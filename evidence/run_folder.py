@@ -106,10 +106,22 @@ class RunFolder:
         with self.replay.open("rb") as log, mmap.mmap(log.fileno(), 0, access=mmap.ACCESS_READ) as data:
             return data.find(b'{"kind":"%s"' % kind.encode()) >= 0
 
+    def shut(self) -> None:
+        """Its workers start nothing more of it, and cancel what they have."""
+        self._mark("shut")
+
+    def is_shut(self) -> bool:
+        return exists_now(self.runtime / "shut")
+
     def request_stop(self) -> None:
-        """Its orchestrator and its workers both look for this file. It is empty, so a full disk has room for it."""
-        with writing(self.runtime / "stop"):
-            (self.runtime / "stop").touch()
+        """At a person's wish: its orchestrator ends it, and no server resumes it."""
+        self._mark("stop")
+        self.shut()
+
+    def _mark(self, name: str) -> None:
+        """The file is empty, so a full disk has room for it."""
+        with writing(self.runtime / name):
+            (self.runtime / name).touch()
 
     def stop_requested(self) -> bool:
         return exists_now(self.runtime / "stop")

@@ -2,8 +2,10 @@
 
 import pytest
 
+from evidence.errors import Refused
 from tests.support.flows import FAN_OUT, RUN
 from tests.support.sandbox import KEY, free_port, until
+from workers.cluster.connections import check_reachable
 
 MODEL = '[models.local]\nname = "m"\n'
 
@@ -102,3 +104,16 @@ def test_a_role_that_names_no_model_is_refused(fanfold, server):
     fanfold.use(server, more='[roles]\nreviewer = "no such"')
     assert "'no such' is unknown" in fanfold("run", "live-smoke", code=2).err
     assert server.total == 0
+
+
+@pytest.mark.parametrize("url", ["{url}?db=3", "{url}?decode_responses=True", "redis://:a;b@127.0.0.1:{port}/0"])
+def test_a_url_that_kombu_would_read_another_way(broker, url):
+    with pytest.raises(Refused, match="must be a URL like"):
+        check_reachable(url.format(url=broker.url, port=broker.port))
+
+
+@pytest.mark.parametrize("rights", ["~* &* +@all -@dangerous", "~* +@all"])
+def test_a_user_whose_runs_could_never_start(broker, rights):
+    broker.do("ACL", "SETUSER", "strict", "on", ">secret", "resetchannels", *rights.split())
+    with pytest.raises(Refused, match="pub/sub, scripts and INFO"):
+        check_reachable(f"redis://strict:secret@127.0.0.1:{broker.port}/0")

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from evidence.errors import BrokerAway
 from workers.cluster import connections, keys
 from workers.cluster.redis_link import RedisLink
 from workers.cluster.wire import Wire, listen
@@ -98,7 +99,7 @@ def test_after_a_refusal_or_a_silence_no_reply_answers_the_wrong_command(broker,
         for trouble, reason, patience in ((("NO-SUCH",), "unknown command", 60), (("BRPOP", "no", 0), "in time", 0.2)):
             monkeypatch.setattr(connections, "TIMEOUT_SECONDS", patience)
             for reply in [wire.ask(trouble), wire.ask(("ECHO", "stale"))]:
-                with pytest.raises(connections.BrokerAway, match=reason):
+                with pytest.raises(BrokerAway, match=reason):
                     await reply
             monkeypatch.setattr(connections, "TIMEOUT_SECONDS", 60)
             assert await wire.ask(("ECHO", "fresh")) == b"fresh"

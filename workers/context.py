@@ -3,14 +3,16 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from evidence.records import NO_RETRIES, Cause, Conversation, Reply, Request, Topic, Trouble, Turn, Usage
+from evidence.records import NO_RETRIES, Cause, Conversation, Entry, Reply, Request, Topic, Trouble, Turn, Usage
 from evidence.redaction import Redactor, environment_without_keys
 from workers.agents.clients import Clients
+from workers.desk import Desk
+from workers.job import Job
 
 
 class Failed(Exception):
@@ -36,17 +38,6 @@ class NoPermit(BaseException):
     """The execution is no longer wanted, and has changed nothing."""
 
 
-class Reporter(Protocol):
-    stalls_at: float
-
-    @property
-    def cancelled_as(self) -> Cause | None: ...
-
-    async def ask(self, about: Topic | None) -> Reply | None: ...
-
-    def transcribe(self, role: str, text: str) -> None: ...
-
-
 StandIn = Callable[["Context"], Awaitable[Any]]  # answers a test's calls, in place of every model and program
 
 
@@ -55,7 +46,9 @@ class Context:
     request: Request
     root: Path  # the project, as this worker mounts it
     worker: str
-    reporter: Reporter
+    desk: Desk
+    job: Job
+    variables: Mapping[str, str]  # the environment that the worker was started with
     redactor: Redactor
     clients: Clients
     stand_in: StandIn | None = None
@@ -79,7 +72,7 @@ class Context:
         return self.root / worktree if worktree else self.root
 
     def environment(self) -> dict[str, str]:
-        return environment_without_keys(self.request.key_variables)
+        return environment_without_keys(self.variables, self.request.key_variables)
 
     async def begin_effect(self) -> None:
         """Returns once the orchestrator has recorded that this execution may change things."""
@@ -111,14 +104,14 @@ class Context:
 
     async def ask(self, about: Topic | None, *, timed: bool = False) -> Reply | None:
         """The wait is no stall, and counts against the timeout only if `timed`."""
-        self.reporter.stalls_at = math.inf
+        self.job.stalls_at = math.inf
         deadline = None if timed or (self.deadline and self.deadline.expired()) else self.deadline
         clock = asyncio.get_running_loop().time
         left = 0.0
         if deadline:
             left = (deadline.when() or math.inf) - clock()
             deadline.reschedule(None)
-        reply = await self.reporter.ask(about)
+        reply = await self.desk.ask(self.request.execution, about)
         if deadline:
             deadline.reschedule(clock() + left)
         self.progress()
@@ -126,7 +119,7 @@ class Context:
 
     def progress(self) -> None:
         if seconds := self.request.limits.stall_seconds:
-            self.reporter.stalls_at = time.monotonic() + seconds
+            self.job.stalls_at = time.monotonic() + seconds
 
     def count_turn(self) -> None:
         """Before each of the model's turns."""
@@ -143,4 +136,4 @@ class Context:
 
     def transcribe(self, role: str, text: str) -> None:
         self.progress()
-        self.reporter.transcribe(role, self.redactor.text(text))
+        self.desk.append(Entry(self.request.execution, time.time(), role, self.redactor.text(text)))

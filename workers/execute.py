@@ -8,7 +8,6 @@ from evidence.records import CallOutcome, Cause
 from evidence.work import CommandWork
 from workers.agents.command import run_command
 from workers.agents.conversation import converse
-from workers.agents.echo import echo
 from workers.context import Context, Failed
 
 _CUT_OFF_AS: dict[Cause, str] = {
@@ -19,7 +18,9 @@ _CUT_OFF_AS: dict[Cause, str] = {
 
 async def execute(context: Context) -> CallOutcome:
     """Whatever goes wrong becomes an outcome with a cause."""
-    cause: Cause
+    cause: Cause | None = context.job.cancelled_as
+    if cause:
+        return _outcome(context, None, cause, f"It was {cause} unstarted.")
     timeout = context.request.limits.timeout
     try:
         value = await (_answer(context) if timeout is None else _answer_within(timeout, context))
@@ -27,9 +28,10 @@ async def execute(context: Context) -> CallOutcome:
     except Failed as failure:
         cause, message = failure.cause, str(failure)
     except asyncio.CancelledError:
-        if context.reporter.cancelled_as is None:
+        # A library may let one of its own escape. Without an outcome, the run would wait for ever.
+        cause = context.job.cancelled_as or "internal-error"
+        if context.job.cancelled_as is None and (task := asyncio.current_task()) and task.cancelling():
             raise
-        cause = context.reporter.cancelled_as
         message = _CUT_OFF_AS.get(cause, "It was cancelled.")
     except Exception as error:
         cause, message = "internal-error", f"{type(error).__name__}: {error}"
@@ -62,4 +64,4 @@ async def _answer(context: Context) -> Any:
     work = context.request.work
     if isinstance(work, CommandWork):
         return await run_command(work, context)
-    return await (echo(work, context) if work.model.api == "echo" else converse(work, context))
+    return await converse(work, context)

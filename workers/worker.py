@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
+import math
 import os
 import re
-import resource
 import secrets
 import socket
 import time
 from collections import defaultdict
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
@@ -21,27 +21,21 @@ from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
 from workers.agents.clients import Clients
 from workers.context import Context, NoPermit, StandIn
+from workers.desk import Desk
 from workers.execute import execute
-from workers.job import Desk, Job
+from workers.job import Job
 from workers.link import Link
 
 logger = logging.getLogger("fanfold.worker")
 
 _LOOK_SECONDS = 0.5
 _IDLE_DESK_SECONDS = 30.0
+_UNREADABLE_SECONDS = 10.0  # a mount's passing fault must not cost the calls in flight
 
 
 def new_worker_id() -> str:
     host = re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname().partition(".")[0])
     return f"{host}-{os.getpid()}-{secrets.token_hex(3)}"
-
-
-def allow_many_connections() -> None:
-    """Each call in flight holds a socket, and the usual soft limit is 256 or 1,024 files."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-    if soft < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 class Screening(Protocol):
@@ -66,6 +60,7 @@ class Worker:
         broker: str | None = None,
         stand_in: StandIn | None = None,
         screen: Screening | None = None,
+        variables: Mapping[str, str] = os.environ,
     ) -> None:
         self.name = name
         self._project = project
@@ -75,6 +70,7 @@ class Worker:
         self._broker = broker
         self._stand_in = stand_in
         self._screen = screen
+        self._variables = variables
         self._loop = asyncio.get_running_loop()
         self._clients = Clients()
         self._redactors: dict[tuple[str, ...], Redactor] = {}
@@ -100,8 +96,7 @@ class Worker:
         """Cancels whatever still runs."""
         self._timer.cancel()
         for desk in self._desks.values():
-            for job in desk.jobs.values():
-                job.cancel("cancelled")
+            desk.cancel_all()
         while self._tasks:
             await asyncio.wait(self._tasks)
         self._sync()
@@ -132,7 +127,7 @@ class Worker:
                 continue
             if self._screen and not self._screen.takes(desk.run, job, request):
                 continue
-            job.desk, desk.jobs[request.execution] = desk, job
+            desk.jobs[request.execution] = job
             desk.log.append(Started(request.execution, now))
             marked.append((job, request))
         if not marked:
@@ -147,9 +142,9 @@ class Worker:
         claims = await self._link.claim(desk.run.id, executions) if desk.is_open() else [False] * len(marked)
         for (job, request), claimed in zip(marked, claims, strict=True):
             if claimed:
-                self._spawn(self._execute(job, request))
+                self._spawn(self._execute(desk, job, request))
             else:
-                self._end(job, None)
+                self._end(desk, job, None)
         return self._sync_soon(desk) if sync_later else None
 
     async def _turn_away(self, run: str, jobs: list[Job], problem: Exception) -> None:
@@ -159,23 +154,31 @@ class Worker:
         for job in jobs:
             job.on_done(None)
 
-    async def _execute(self, job: Job, request: Request) -> None:
-        if job.cancelled_as:
-            return self._end(job, CallOutcome(cause=job.cancelled_as, message=f"It was {job.cancelled_as} unstarted."))
+    async def _execute(self, desk: Desk, job: Job, request: Request) -> None:
         # Only now can it be cancelled: a task that is cancelled before its first step never runs at all.
         job.task = asyncio.current_task()
-        redactor = self._redactors.get(request.key_variables)
-        if redactor is None:
-            redactor = self._redactors[request.key_variables] = Redactor(request.key_variables, self._broker)
-        context = Context(request, self._project.root, self.name, job, redactor, self._clients, self._stand_in)
+        named = request.key_variables
+        if named not in self._redactors:
+            self._redactors[named] = Redactor(named, self._broker, self._variables)
+        context = Context(
+            request,
+            self._project.root,
+            self.name,
+            desk,
+            job,
+            self._variables,
+            self._redactors[named],
+            self._clients,
+            self._stand_in,
+        )
         try:
             outcome = await execute(context)
         except NoPermit:
-            return self._end(job, None)
-        return self._end(job, outcome)
+            return self._end(desk, job, None)
+        return self._end(desk, job, outcome)
 
-    def _end(self, job: Job, outcome: CallOutcome | None) -> None:
-        execution, desk = job.reference.execution, job.desk
+    def _end(self, desk: Desk, job: Job, outcome: CallOutcome | None) -> None:
+        execution = job.reference.execution
         job.task = None
         desk.append(Finished(execution, time.time(), outcome) if outcome else NotRun(execution))
         del desk.jobs[execution]
@@ -218,7 +221,9 @@ class Worker:
     def _obey(self, desk: Desk) -> None:
         try:
             desk.look()
+            desk.unreadable_since = math.inf
         except (OSError, Refused) as problem:
-            logger.warning("Cancelling the calls of run %s: %s", desk.run.id, problem)
-            for job in desk.jobs.values():
-                job.cancel("cancelled")
+            desk.unreadable_since = min(desk.unreadable_since, time.monotonic())
+            if time.monotonic() - desk.unreadable_since >= _UNREADABLE_SECONDS:
+                logger.warning("Cancelling the calls of run %s: %s", desk.run.id, problem)
+                desk.cancel_all()

@@ -5,10 +5,10 @@ import random
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
+from evidence.errors import BrokerAway
 from evidence.records import Reference
-from orchestrator.engine.dispatcher import Away, Route
+from orchestrator.engine.dispatcher import Route
 from orchestrator.engine.spec import DEFAULT_QUEUE
 from workers.cluster import connections, envelope, keys
 from workers.cluster.wire import Wire, listen
@@ -36,9 +36,9 @@ class ClusterDispatcher:
         subscribed = asyncio.Event()
         channels = [keys.run_channel(self._run_id)]
         self._listener = asyncio.create_task(listen(self._url, channels, self._notice, subscribed.set))
-        with suppress(Away, TimeoutError):
+        with suppress(BrokerAway, TimeoutError):
             async with asyncio.timeout(_OPEN_SECONDS):
-                free = await self._ask(keys.take_a_lane(self._project_id, self._run_id))
+                free = await self._wire.ask(keys.take_a_lane(self._project_id, self._run_id))
                 self._lane = self._lane if free is None else free
                 await subscribed.wait()  # without it the first answers would wait for a sweep
 
@@ -61,33 +61,29 @@ class ClusterDispatcher:
     async def survey(self) -> list[str]:
         self._wire.send(keys.offer(self._run_id, []))
         self._wire.send(("SET", keys.lane_owner(self._project_id, self._lane), self._run_id, "EX", keys.TICKET_SECONDS))
-        return keys.workers_of(await self._ask(keys.list_worker_channels(self._database)))
+        return keys.workers_of(await self._wire.ask(keys.list_worker_channels(self._database)))
 
     async def unserved(self, queues: list[str]) -> list[str]:
         if self._one_queue:
             return []
         channels = [keys.queue_channel(self._database, self._project_id, name) for name in queues]
-        counts = (await self._ask(("PUBSUB", "NUMSUB", *channels)))[1::2]
+        counts = (await self._wire.ask(("PUBSUB", "NUMSUB", *channels)))[1::2]
         return [name for name, workers in zip(queues, counts, strict=True) if not workers]
 
     async def queued(self) -> set[str]:
-        lists = [await self._ask(("LRANGE", queue, 0, -1)) for queue in list(self._queues)]
+        lists = [await self._wire.ask(("LRANGE", queue, 0, -1)) for queue in list(self._queues)]
         return {envelope.execution_in(message) for messages in lists for message in messages}
 
     async def withdraw(self, executions: list[str]) -> None:
-        await self._ask(keys.take(self._run_id, executions))
+        await self._wire.ask(keys.take(self._run_id, executions))
 
     async def close(self) -> None:
         self._listener.cancel()
+        for queue in self._queues:
+            self._wire.send(keys.take_back(queue, self._run_id))
         self._wire.send(("DEL", keys.lane_owner(self._project_id, self._lane)))
         await self._wire.close(_CLOSE_SECONDS)
         await asyncio.wait([self._listener])
-
-    async def _ask(self, command: keys.Command) -> Any:
-        try:
-            return await self._wire.ask(command)
-        except connections.BrokerAway as away:
-            raise Away(str(away)) from None
 
     def _notice(self, worker: str) -> None:
         """Hints that arrive together need one reading of each log."""

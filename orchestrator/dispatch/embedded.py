@@ -13,7 +13,7 @@ from orchestrator.engine.dispatcher import Route
 from workers.context import StandIn
 from workers.job import Job
 from workers.link import MemoryLink
-from workers.worker import Worker, allow_many_connections, new_worker_id
+from workers.worker import Worker, new_worker_id
 
 
 class EmbeddedDispatcher:
@@ -33,7 +33,6 @@ class EmbeddedDispatcher:
         self._awaiting_a_slot: deque[Reference] = deque()
 
     async def open(self, on_notice: Callable[[str], None]) -> None:
-        allow_many_connections()
         name = new_worker_id()
         self._link = MemoryLink(on_notice)
         self._pulse = Pulse(self._project.worker_heartbeat(name))

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from evidence.documents import Caps, Failure, Status
-from evidence.errors import Damaged, Displaced, FanfoldError, Unwritable
+from evidence.errors import BrokerAway, Damaged, Displaced, FanfoldError, Unwritable
 from evidence.journal import RunEnded, RunStarted, Said
 from evidence.project import Project
 from evidence.run_folder import RunFolder
@@ -18,7 +18,7 @@ from orchestrator.engine import caps
 from orchestrator.engine.admission import Admission
 from orchestrator.engine.brief import Brief
 from orchestrator.engine.budget import Budget
-from orchestrator.engine.dispatcher import Away, Dispatcher
+from orchestrator.engine.dispatcher import Dispatcher
 from orchestrator.engine.ending import Return, failure_of_halt, judge, run_workflow
 from orchestrator.engine.errors import Halt
 from orchestrator.engine.gate import Gate
@@ -98,7 +98,6 @@ class Conductor:
         self.roster = Roster(project, run.id, lambda text: self.session.say("notice", text))
         self._sweeper = Sweeper(self.supervisor, dispatcher, self.roster)
         self._aborted = asyncio.Event()
-        self.winding_down = False
         self._workflow: asyncio.Task[Return] | None = None
         self.session.on_abort = self._cut_off
         brief.items.record = ledger.item
@@ -188,10 +187,10 @@ class Conductor:
         # After a fault, calls in flight go on, and a resume adopts their answers.
         if self._ledger.fault or not (open_executions := supervisor.open_executions()):
             return
-        self.winding_down, stopped = True, self.session.halt is STOPPED
+        stopped = self.session.halt is STOPPED
         with suppress(Unwritable):
             for run in {self._run.id: self._run, **{e.run.id: e.run for e in open_executions if stopped}}.values():
-                run.request_stop()
+                run.request_stop() if stopped else run.shut()
         for worker in {worker for execution in open_executions for worker in execution.workers}:
             self._dispatcher.nudge(worker)
         deadline = loop.time() + _CANCEL_SECONDS
@@ -213,7 +212,7 @@ class Conductor:
     async def _watch_queues(self) -> None:
         while True:
             await asyncio.sleep(_QUEUE_SECONDS)
-            with suppress(Away):
+            with suppress(BrokerAway):
                 waiting = self.supervisor.waiting_queues() if self.roster.listening else []
                 unserved = await self._dispatcher.unserved(waiting) if waiting else []
                 notice = _no_worker_for(unserved) if unserved else None

@@ -6,10 +6,6 @@ from typing import NamedTuple, Protocol
 from evidence.records import Reference
 
 
-class Away(Exception):
-    """The broker didn't answer."""
-
-
 class Route(NamedTuple):
     label: str
     queue: str
@@ -17,6 +13,8 @@ class Route(NamedTuple):
 
 
 class Dispatcher(Protocol):
+    """What it is asked may raise BrokerAway."""
+
     async def open(self, on_notice: Callable[[str], None]) -> None:
         """`on_notice` gets the name of a worker whose log has grown."""
 

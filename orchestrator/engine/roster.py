@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from evidence.errors import FanfoldError
 from evidence.project import Project
 from evidence.pulse import DEAD, Watch
 from evidence.workers import read_worker
@@ -14,7 +15,7 @@ _STRANGERS_ONLY_SECONDS = 20.0
 _REMEDY = "Start workers in this project's folder, on the shared filesystem: fanfold worker --broker URL --project DIR"
 
 
-class OnlyStrangers(Exception):
+class OnlyStrangers(FanfoldError):
     pass
 
 

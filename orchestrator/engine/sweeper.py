@@ -3,9 +3,10 @@
 import asyncio
 from functools import cache
 
+from evidence.errors import BrokerAway
 from evidence.executions import Execution
 from orchestrator.engine import recovery
-from orchestrator.engine.dispatcher import Away, Dispatcher
+from orchestrator.engine.dispatcher import Dispatcher
 from orchestrator.engine.roster import Roster
 from orchestrator.engine.supervisor import Supervisor
 
@@ -36,11 +37,11 @@ class Sweeper:
             if stranded := self._stranded():
                 await self._dispatcher.withdraw([execution.id for execution in stranded])
                 self._give_up(stranded)
-        except Away as away:
+        except BrokerAway as away:
             self._roster.broker_away(str(away), self._clock())
 
     def give_up_unclaimable(self) -> None:
-        """For a run that is stopping: its stop file has shut every claim."""
+        """For a run that is stopping: it is shut, so nothing can be claimed."""
         self._give_up({e: [] for e in self._supervisor.open_executions() if not e.workers})
 
     def _give_up(self, stranded: dict[Execution, list[str]]) -> None:

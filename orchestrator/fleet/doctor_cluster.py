@@ -11,7 +11,7 @@ import redis
 
 from evidence import probes
 from evidence.documents import read_document, write_document
-from evidence.errors import FanfoldError
+from evidence.errors import BrokerAway, FanfoldError
 from evidence.files import exists_now
 from evidence.probes import Probe, ProbeAnswer
 from evidence.project import Project
@@ -21,9 +21,7 @@ from evidence.workers import WorkerInfo, list_workers
 from orchestrator.fleet.doctor import check_needs, other_version
 from orchestrator.fleet.findings import Finding, disk_finding
 from workers.cluster import connections, looks
-from workers.cluster.connections import BrokerAway
 
-_OLDEST_REDIS = (6, 2)  # for RPOP with a count
 _ANSWER_SECONDS = 10.0
 _SKEW_SECONDS = 10.0
 _MOUNT_REMEDY = "Mount the project there, and name that folder with the worker's --project."
@@ -34,7 +32,6 @@ def check_cluster(project: Project, url: str, probe: Probe) -> Iterator[Finding]
     try:
         connections.check_reachable(url)
         yield from _check_broker(url)
-        looks.try_a_script(url)
         listening = sorted(looks.listening_workers(url))
         known = {info.name: info for info in list_workers(project) if info.alive}
         asked_at = time.time()
@@ -44,8 +41,7 @@ def check_cluster(project: Project, url: str, probe: Probe) -> Iterator[Finding]
             yield from _check_worker(known[worker], answer, asked_at)
             lacks.update({worker: answer.lacks} if answer else {})
     except (BrokerAway, redis.RedisError) as error:
-        remedy = "Its user needs lists, sets, pub/sub, scripts and INFO."
-        yield Finding("failure", "broker", f"A command failed: {str(error).rstrip('.')}. {remedy}")
+        yield Finding("failure", "broker", f"A command failed: {str(error).rstrip('.')}.")
     except FanfoldError as problem:
         yield Finding("failure", "broker", str(problem))
     yield from check_needs(probe, lacks)
@@ -55,12 +51,7 @@ def _check_broker(url: str) -> Iterator[Finding]:
     with connections.connect(url) as client:
         facts = client.info()
     version, policy = str(facts.get("redis_version", "0")), facts.get("maxmemory_policy", "noeviction")
-    if tuple(int(part) for part in version.split(".")[:2]) < _OLDEST_REDIS:
-        yield Finding("failure", "broker", f"Redis {version} is too old. Install 6.2 or later, or Valkey.")
-    elif facts.get("cluster_enabled"):
-        yield Finding("failure", "broker", "It is a Redis Cluster. Use a single server.")
-    else:
-        yield Finding("ok", "broker", f"Redis {version} at {without_password(url)}.")
+    yield Finding("ok", "broker", f"Redis {version} at {without_password(url)}.")
     if policy == "noeviction":
         yield Finding("ok", "eviction", "The policy is noeviction.")
     else:

@@ -2,6 +2,7 @@
 
 import socket
 
+from evidence.errors import BrokerAway
 from evidence.project import Project
 from evidence.submissions import live_servers
 from evidence.workers import list_workers
@@ -13,7 +14,6 @@ def server_problem(project: Project) -> str | None:
 
 
 def worker_problem(project: Project, url: str) -> str | None:
-    from workers.cluster.connections import BrokerAway
     from workers.cluster.looks import listening_workers
 
     here = {info.name for info in list_workers(project) if info.alive and info.host == socket.gethostname()}

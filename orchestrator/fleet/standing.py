@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from evidence.documents import read_document, write_document
-from evidence.errors import Damaged, Refused
+from evidence.errors import BrokerAway, Damaged, Refused
 from evidence.files import make_folder
 from evidence.project import Project
 from evidence.pulse import seems_alive
@@ -152,7 +152,6 @@ def _await_workers(project: Project, workers: int, keeper_lives: Callable[[], bo
 
 
 def _is_ready(project: Project, workers: int) -> bool:
-    from workers.cluster.connections import BrokerAway
     from workers.cluster.looks import listening_workers
 
     with suppress(Damaged, BrokerAway):  # the keeper has yet to write its file, or to start Redis

@@ -82,7 +82,7 @@ class Keeper:
         self._observer.progressed(_progress(conductor))
         if self._verdict.done() or self._stopping_since:
             return
-        if self.interrupted or self._observer.stop.is_set() or self._stopped_from_outside(conductor):
+        if self.interrupted or self._observer.stop.is_set() or self._run.stop_requested():
             self._stopping_since = time.monotonic()
             self._tell_engine(conductor, STOPPED)
         elif self._fleet:
@@ -90,10 +90,6 @@ class Keeper:
             if self._fleet.failing:
                 message = f"The private workers keep exiting. Their output is in {self._fleet.log_path}."
                 self._tell_engine(conductor, Halt("failed", "workers", "workers-failed", message))
-
-    def _stopped_from_outside(self, conductor: Conductor) -> bool:
-        """The engine uses the stop file too, to cancel what is left as it winds down."""
-        return self._run.stop_requested() and not conductor.winding_down
 
     def _tell_engine(self, conductor: Conductor, halt: Halt) -> None:
         with suppress(RuntimeError):  # it has just ended

@@ -25,6 +25,7 @@ from orchestrator.launch.keeper import Keeper
 from orchestrator.launch.options import DEFAULT_SLOTS, Observer
 from orchestrator.launch.preparation import Prepared
 from orchestrator.launch.resuming import make_brief, settings_refusal
+from workers.open_files import lack_of_room, room_for_calls
 
 if TYPE_CHECKING:
     from orchestrator.fleet.local import LocalFleet
@@ -53,12 +54,13 @@ def live(prepared: Prepared, observer: Observer) -> Result:
             if refusal := settings_refusal(prepared, brief):
                 raise refusal
             brief.answers.update(answers)
+            notices = _fit_to_open_files(prepared, brief)
             fleet = _start_fleet(prepared, stack)
             run, ledger = _open_run(prepared, brief, held, answers)
         except Unwritable as fault:
             raise Refused("evidence-unwritable", f"{fault} Make room there, or choose another --project.") from None
         keeper = Keeper(prepared, run, brief, ledger, observer, fleet)
-        result = keeper.keep(_opening(prepared, run))
+        result = keeper.keep("\n".join([_opening(prepared, run), *notices]))
         result.sample = run.launch.sample
         persisted = _persist(prepared, run, result, held)
         if fleet and ledger.fault:
@@ -83,6 +85,14 @@ def _opening(prepared: Prepared, run: RunFolder) -> str:
         text += f", a sample of {sample.items:,} of {sample.total:,} items"
     echo = [ECHO_NOTICE] if prepared.uses_echo else []
     return "\n".join([f"{text}.", *echo, *prepared.item_notes])
+
+
+def _fit_to_open_files(prepared: Prepared, brief: Brief) -> list[str]:
+    """Lowers the concurrency of an embedded run, if it must, and says so."""
+    if prepared.place.broker or prepared.place.workers or brief.concurrency <= (room := room_for_calls()):
+        return []
+    wanted, brief.concurrency = brief.concurrency, room
+    return [lack_of_room(wanted, room)]
 
 
 def _start_fleet(prepared: Prepared, stack: ExitStack) -> "LocalFleet | None":

@@ -67,7 +67,7 @@ class Script:
         try:
             answer = await self._answer_to(ask)
         except BaseException as error:  # pytest's own failures are no Exceptions
-            if context.reporter.cancelled_as:
+            if context.job.cancelled_as:
                 raise
             # Kept for the test, since the workflow may handle a failed call.
             self.errors.append(error)

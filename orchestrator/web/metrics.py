@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from evidence.documents import Status
-from evidence.errors import Refused
+from evidence.errors import BrokerAway, Refused
 from evidence.project_index import ProjectIndex, Standing
 from evidence.records import Cause, Trouble
 from evidence.traffic import LATENCY_BOUNDS, Traffic
@@ -21,7 +21,6 @@ from orchestrator.launch.place import configured_broker
 from orchestrator.launch.settings import read_settings
 from orchestrator.web.run_list import count_states
 from orchestrator.web.throttling import Reason, throttles
-from workers.cluster.connections import BrokerAway
 from workers.cluster.looks import queue_depths
 
 _MOST_QUEUES = 20

@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
-from orchestrator.engine.dispatcher import Away
+from evidence.errors import BrokerAway
 from tests.proofs.scheduler import current_process
 from workers.cluster.keys import TICKET_SECONDS
 from workers.job import Job
@@ -68,11 +68,11 @@ class Broker:
         """A command whose reply is lost has still been carried out."""
         await asyncio.sleep(self.delay(channel))
         if self.away:
-            raise Away("Connection refused")
+            raise BrokerAway("Connection refused")
         reply = command()
         await asyncio.sleep(self.delay(channel))
         if self.dice(channel).random() < self.weather.lost:
-            raise Away("Connection reset")
+            raise BrokerAway("Connection reset")
         return reply
 
     def tickets(self, run_id, *, renew=False):
@@ -148,7 +148,7 @@ class SimulatedLink:
     async def claim(self, run_id, executions):
         try:
             return await self._broker.ask(self._channel, lambda: [self._take(run_id, name) for name in executions])
-        except Away:
+        except BrokerAway:
             return [False] * len(executions)
 
     def _take(self, run_id, execution):

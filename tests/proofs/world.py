@@ -177,7 +177,7 @@ class World:
         real_write = replace(files, "write_all", write)
         real_start_pulse = replace(Pulse, "__init__", start_pulse)
         patch.setattr(Pulse, "_keep_beating", lambda pulse: None)
-        patch.setattr("workers.execute.echo", self.outside.model)
+        patch.setattr("workers.execute.converse", self.outside.model)
         patch.setattr("workers.agents.command.run_program", self.outside.program)
         patch.setattr(keeper, "uvloop", SimpleNamespace(new_event_loop=lambda: current_process().new_loop()))
         patch.setattr(life, "Keeper", _KeeperOnOneThread)

@@ -5,6 +5,7 @@ import importlib
 from typing import Protocol
 
 from evidence.work import PROGRAMS, AgentWork
+from workers.agents.echo import Echo
 from workers.agents.models import connect_model
 from workers.context import Context
 
@@ -43,6 +44,8 @@ def refusal(work: AgentWork) -> str | None:
 
 async def begin(work: AgentWork, context: Context) -> Backend:
     model = work.model
+    if model.api == "echo":
+        return Echo(work, context)
     if model.api in PROGRAMS:
         return _program(model.api).begin(work, context)
     identity = (model.api, model.name, model.base_url, model.api_key_env)

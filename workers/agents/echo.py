@@ -1,12 +1,13 @@
 """A model that answers with its prompt, for rehearsal and benchmarks."""
 
 import asyncio
+import json
 from functools import reduce
 from operator import getitem
 from typing import Any
 
-from evidence.records import Check
 from evidence.work import AgentWork
+from workers.agents.answers import instructions_for
 from workers.context import Context, Failed
 
 _BY_FORMAT = {
@@ -20,27 +21,38 @@ _BY_FORMAT = {
 }
 
 
-async def echo(work: AgentWork, context: Context) -> Any:
+class Echo:
     """The model's name is its delay in seconds. A choice is the first that the prompt mentions, else the first."""
-    await context.admit(0)
-    if delay := float(work.model.name):
-        await asyncio.sleep(delay)
-    context.model = "echo"
-    if work.schema is not None:
-        return await _typed(work, example_of(work.schema, work.prompt), context)
-    if not work.choice or work.prompt in work.choice:
+
+    def __init__(self, work: AgentWork, context: Context) -> None:
+        self._work = work
+        self._context = context
+        self._reply: str | None = None
+
+    async def turn(self, text: str) -> str:
+        if self._reply is None:
+            await self._context.admit(0)
+            if delay := float(self._work.model.name):
+                await asyncio.sleep(delay)
+            self._context.model = "echo"
+            self._reply = _reply_to(self._work)
+        elif self._work.fallback is None:
+            problem = text.removesuffix(instructions_for(self._work)).strip()
+            raise Failed("invalid-answer", f"The echo model can't make up an answer of this type. {problem}")
+        return self._reply
+
+    def state(self) -> str | None:
+        return None
+
+
+def _reply_to(work: AgentWork) -> str:
+    if work.choice:
+        mentioned = (choice for choice in work.choice if choice in work.prompt)
+        return json.dumps({"response": work.prompt if work.prompt in work.choice else next(mentioned, work.choice[0])})
+    if work.schema is None:
         return work.prompt
-    return next((choice for choice in work.choice if choice in work.prompt), work.choice[0])
-
-
-async def _typed(work: AgentWork, value: Any, context: Context) -> Any:
-    reply = await context.ask(Check(value))
-    if reply is None or reply.granted:
-        return value
-    if work.fallback is None:
-        raise Failed("invalid-answer", f"The echo model can't make up an answer of this type: {reply.text}.")
-    context.fallback = True
-    return work.fallback[0]
+    value = example_of(work.schema, work.prompt)
+    return json.dumps(value if work.schema.get("type") == "object" else {"response": value})
 
 
 def example_of(schema: dict[str, Any], text: str, root: dict[str, Any] | None = None) -> Any:

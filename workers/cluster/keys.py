@@ -40,6 +40,14 @@ for index, owner in ipairs(KEYS) do
 end
 """
 
+_TAKE_BACK = """
+local messages = redis.call('LRANGE', KEYS[1], 0, -1)
+redis.call('DEL', KEYS[1])
+for _, message in ipairs(messages) do
+    if not string.find(message, ARGV[1], 1, true) then redis.call('RPUSH', KEYS[1], message) end
+end
+"""
+
 Command = tuple[str | bytes | int, ...]
 
 
@@ -59,6 +67,11 @@ def take(run_id: str, executions: Sequence[str]) -> Command:
 def take_a_lane(project_id: str, run_id: str) -> Command:
     """The reply is a lane that no other run had, or None."""
     return "EVAL", _TAKE_A_LANE, LANES, *(lane_owner(project_id, lane) for lane in range(LANES)), run_id
+
+
+def take_back(queue: str, run_id: str) -> Command:
+    """A run's messages, as it ends. In a queue that no worker takes, they would stay for ever."""
+    return "EVAL", _TAKE_BACK, 1, queue, run_id
 
 
 def list_worker_channels(database: int) -> Command:
@@ -102,3 +115,12 @@ def worker_channel(database: int, worker: str) -> str:
 
 # Sent on a worker's channel, before a run's id, by a run that finds no heartbeat of that worker in its project.
 STRANGER = "stranger:"
+
+# These change nothing. A server that is too old, clustered, read-only or too strict refuses one of them.
+SAMPLE_OF_NEEDS: list[Command] = [
+    take("none", ["none"]),
+    ("RPOP", queue("none", "none", 0), 2),
+    ("EXISTS", lane_owner("none", 0), lane_owner("none", 1)),
+    ("PUBLISH", run_channel("none"), ""),
+    list_worker_channels(0),
+]

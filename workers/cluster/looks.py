@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import redis
 
+from evidence.errors import BrokerAway
 from workers.cluster import connections, keys
 
 
@@ -15,7 +16,7 @@ def _asking(url: str) -> Iterator[redis.Redis]:
         with connections.connect(url) as client:
             yield client
     except (redis.RedisError, OSError, ValueError) as error:
-        raise connections.BrokerAway(str(error)) from None
+        raise BrokerAway(str(error)) from None
 
 
 def listening_workers(url: str) -> list[str]:
@@ -28,12 +29,6 @@ def hint_to_workers(url: str, workers: list[str], hint: str) -> None:
     with _asking(url) as client:
         for worker in workers:
             client.publish(keys.worker_channel(connections.database_of(url), worker), hint)
-
-
-def try_a_script(url: str) -> None:
-    """The first that a run needs."""
-    with _asking(url) as client:
-        client.execute_command(*keys.offer("none", []))  # type: ignore[no-untyped-call]
 
 
 def queue_depths(url: str, project_id: str) -> Counter[tuple[str, bool]]:

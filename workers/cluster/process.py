@@ -33,8 +33,9 @@ from workers.cluster.presence import Presence
 from workers.cluster.redis_link import RedisLink
 from workers.cluster.screen import Screen
 from workers.cluster.wire import Wire, listen
+from workers.open_files import lack_of_room, room_for_calls
 from workers.probing import answer_probe
-from workers.worker import Worker, allow_many_connections, logger, new_worker_id
+from workers.worker import Worker, logger, new_worker_id
 
 BLIND_REMEDY = "Start it in the run's project, on the shared filesystem, or name that folder with --project."
 _EVENT_DELAY_SECONDS = 0.05
@@ -110,6 +111,7 @@ class WorkerProcess:
         self._process_slots = process_slots
         self._queues = queues
         self._name = new_worker_id()
+        self._variables = dict(os.environ)  # Celery's own are about to be taken out, and others put in
         self._strangers: set[str] = set()
         self._loop = uvloop.new_event_loop()
 
@@ -119,7 +121,9 @@ class WorkerProcess:
         logger.setLevel(logging.INFO)
         warnings.simplefilter("ignore", SecurityWarning)
         heartbeat.Heart = PromptHeart  # Celery has no setting for it
-        allow_many_connections()
+        if self._slots > (room := room_for_calls()):
+            logger.warning(lack_of_room(self._slots, room))
+            self._slots = room
         app = make_app(self._url, self._project.id, self._queues)
         ProcessSlots.size = self._process_slots
         ProcessSlots.queues = keys.lanes(self._project.id, self._queues, for_processes=True)
@@ -173,6 +177,7 @@ class WorkerProcess:
             on_blind=self._on_blind,
             broker=self._url,
             screen=self._screen,
+            variables=self._variables,
         )
 
     def _on_ready(self, **_: Any) -> None:

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from evidence.errors import BrokerAway
 from workers.cluster import keys
-from workers.cluster.connections import BrokerAway
 from workers.cluster.wire import Wire
 
 

@@ -14,8 +14,8 @@ import redis.asyncio
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
+from evidence.errors import BrokerAway
 from workers.cluster import connections
-from workers.cluster.connections import BrokerAway
 from workers.cluster.keys import Command
 
 _FAILURES = (redis.RedisError, OSError)
