@@ -20,6 +20,15 @@ def lines_of(path):
     return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
 
 
+def in_hand(runs, worker):
+    """The executions that a worker has begun and not ended, by its logs."""
+    begun = Counter()
+    for path in runs.rglob(f"workers/*-{worker.process.pid}-*.ndjson"):
+        for record in lines_of(path):
+            begun[record["execution"]] += {"started": 1, "finished": -1, "not_run": -1}.get(record["kind"], 0)
+    return set(+begun)
+
+
 class Rig:
     """`longest` is the most seconds that a freeze or an outage lasts."""
 
@@ -127,11 +136,7 @@ class Rig:
         return self._random.uniform(0.2, self._longest)
 
     def _note_cut_off(self, worker):
-        in_hand = Counter()
-        for path in self.runs.rglob(f"workers/*-{worker.process.pid}-*.ndjson"):
-            for record in lines_of(path):
-                in_hand[record["execution"]] += {"started": 1, "finished": -1, "not_run": -1}.get(record["kind"], 0)
-        self.cut_off.update(+in_hand)
+        self.cut_off.update(in_hand(self.runs, worker))
 
 
 FAULTS = (
