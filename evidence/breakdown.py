@@ -1,5 +1,6 @@
 """A run's calls by phase, by label and by group. However many there are, the rows are few."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 
@@ -61,6 +62,8 @@ class GroupRow(Struct):
 class OpenGroup:
     row: GroupRow
     branches: int
+    depth: int
+    outer: "OpenGroup | None"
     ended_calls: int = 0
     quiet: int = 0
     open_calls: dict[str, int] = field(default_factory=dict)  # by branch
@@ -100,7 +103,7 @@ class Breakdown:
         row = self._groups.get(name) or self._groups.setdefault(name, GroupRow(*name))
         row.groups += 1
         row.branches += event.branches
-        self._open[event.keys] = OpenGroup(row, event.branches)
+        self._open[event.keys] = OpenGroup(row, event.branches, len(event.keys), self._innermost(event.keys))
 
     def group_ended(self, event: GroupEnded) -> None:
         if group := self._open.pop(event.keys, None):
@@ -112,10 +115,9 @@ class Breakdown:
 
     def call_started(self, event: CallStarted) -> None:
         self._label_row(event.phase, event.label).calls.open += 1
-        for depth, branch in enumerate(event.keys):
-            if group := self._open.get(event.keys[:depth]):
-                group.row.calls.open += 1
-                group.touch(branch, 1)
+        for group, branch in self._groups_around(event.keys):
+            group.row.calls.open += 1
+            group.touch(branch, 1)
 
     def call_ended(self, start: CallStarted | None, event: CallEnded) -> None:
         was_open = start is not None
@@ -123,11 +125,23 @@ class Breakdown:
         row.calls.end(event, was_open=was_open)
         row.seconds += event.at - start.at if start else 0.0
         row.usage.add(event.usage)
-        for depth, branch in enumerate(event.keys):
-            if group := self._open.get(event.keys[:depth]):
-                group.row.calls.end(event, was_open=was_open)
-                group.ended_calls += 1
-                group.touch(branch, -was_open)
+        for group, branch in self._groups_around(event.keys):
+            group.row.calls.end(event, was_open=was_open)
+            group.ended_calls += 1
+            group.touch(branch, -was_open)
+
+    def _groups_around(self, keys: tuple[str, ...]) -> Iterator[tuple[OpenGroup, str]]:
+        """Innermost first, each with the branch that `keys` lies in."""
+        group = self._innermost(keys)
+        while group:
+            yield group, keys[group.depth]
+            group = group.outer
+
+    def _innermost(self, keys: tuple[str, ...]) -> OpenGroup | None:
+        for depth in range(len(keys) - 1, -1, -1):
+            if group := self._open.get(keys[:depth]):
+                return group
+        return None
 
     def _label_row(self, phase: str | None, label: str) -> LabelRow:
         if row := self._labels.get((phase, label)):
@@ -136,7 +150,7 @@ class Breakdown:
         return self._labels.setdefault(name, LabelRow(*name))
 
     def _phase_of(self, keys: tuple[str, ...]) -> str | None:
-        for depth in range(len(keys), -1, -1):
+        for depth in range(len(keys), -1, -1) if self._phases else ():
             if phase := self._phases.get(keys[:depth]):
                 return phase
         return None

@@ -1,18 +1,42 @@
-"""A run's calls in memory, kept current, to be searched and shown a page at a time."""
+"""A run's calls, kept current, to be searched and shown a page at a time.
 
+They are in a temporary SQLite database, which spills to the disk, since a run may have millions.
+"""
+
+import sqlite3
 import threading
-from typing import Literal
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
-from evidence.calls import CallRow, CallStatus, ended_row, filter_calls, unended_row
+from evidence.calls import CallRow, CallStatus, CallTracker
 from evidence.errors import Refused
-from evidence.journal import CallEnded, CallStarted, JournalRecord
-from evidence.logs import Tail
 from evidence.paging import Page, page_of
 from evidence.run_folder import RunFolder
 
 _PAGE_ROWS = 50
+_COLUMNS = "number INTEGER PRIMARY KEY, call, status, label, cause, reused, began, seconds, cost, text, row"
+_ORDERS = {
+    "newest": "number DESC",
+    "oldest": "number",
+    "slowest": "ifnull(seconds, 0) DESC, number",
+    "costliest": "cost DESC, number",
+}
+_CONDITIONS = {
+    "status": "status = :status",
+    "label": "label = :label",
+    "cause": "cause = :cause",
+    "reused": "reused = :reused",
+    "text": "instr(text, :text)",
+    "since": "began IS NOT NULL AND (seconds IS NULL OR began + seconds >= :since)",
+    "until": "began < :until",
+}
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(CallRow).decode
 
 
 class CallQuery(Struct, forbid_unknown_fields=True):
@@ -31,61 +55,55 @@ class CallIndex:
     def __init__(self, run: RunFolder) -> None:
         self._run = run
         self._lock = threading.Lock()
-        self._journal = Tail(run.journal, JournalRecord)
-        self._rows: dict[str, CallRow | None] = {}  # in the order they began
-        self._open: dict[str, CallStarted] = {}
+        self._begin()
+
+    def _begin(self) -> None:
+        self._calls = CallTracker(self._run)
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._close = weakref.finalize(self, self._database.close)
+        self._database.executescript(f"PRAGMA journal_mode = OFF; CREATE TABLE calls ({_COLUMNS})")
 
     def page(self, query: CallQuery, *, live: bool) -> Page[CallRow]:
-        with self._lock:
-            self._catch_up(live=live)
-            rows = _matching(list(filter(None, self._rows.values())), query)
-        if query.order == "newest":
-            rows.reverse()
-        elif query.order != "oldest":
-            rows.sort(key=_duration if query.order == "slowest" else _cost, reverse=True)
-        return page_of(rows, query.page, _PAGE_ROWS)
+        given = {**msgspec.structs.asdict(query), "text": query.text.casefold()}
+        where = " AND ".join(test for name, test in _CONDITIONS.items() if given[name] not in (None, ""))
+        source = f"calls WHERE {where}" if where else "calls"
+        with self._caught_up(live=live) as database:
+            total = (
+                database.execute(f"SELECT count(*) FROM {source}", given).fetchone()[0] if where else self._calls.count
+            )
+            number = page_of(range(total), query.page, _PAGE_ROWS).number
+            window = f"ORDER BY {_ORDERS[query.order]} LIMIT {_PAGE_ROWS} OFFSET {number * _PAGE_ROWS}"
+            rows = [_decode(row) for (row,) in database.execute(f"SELECT row FROM {source} {window}", given)]
+        return Page(rows, total, number, _PAGE_ROWS)
 
     def row(self, call: str, *, live: bool) -> CallRow:
-        with self._lock:
-            self._catch_up(live=live)
-            if row := self._rows.get(call):
-                return row
+        with self._caught_up(live=live) as database:
+            for (row,) in database.execute("SELECT row FROM calls WHERE call = ? ORDER BY number DESC LIMIT 1", [call]):
+                return _decode(row)
         raise Refused("unknown-call", f"{call!r} is none of the calls of run {self._run.id}.")
 
-    def _catch_up(self, *, live: bool) -> None:
-        for event in self._journal.read():
-            if type(event) is CallStarted:
-                self._open[event.call], self._rows[event.call] = event, None
-            elif type(event) is CallEnded:
-                self._rows[event.call] = ended_row(self._open.pop(event.call, None), event)
-        for call, start in self._open.items():
-            self._rows[call] = unended_row(start, live=live)
+    @contextmanager
+    def _caught_up(self, *, live: bool) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                rows = chain(self._calls.newly_ended(), self._calls.unended(live=live))
+                self._database.executemany(f"REPLACE INTO calls VALUES (?{', ?' * 10})", map(_columns, rows))
+                self._database.commit()
+                yield self._database
+            except sqlite3.OperationalError as error:
+                self._close()
+                self._begin()  # rows that were read are missing from it
+                raise Refused("no-room", f"Can't index the calls: {error}. Make room in $TMPDIR.") from None
 
 
-def _matching(rows: list[CallRow], query: CallQuery) -> list[CallRow]:
-    if query.status or query.label:
-        rows = filter_calls(rows, [query.status] if query.status else (), [query.label] if query.label else ())
-    if query.cause:
-        rows = [row for row in rows if row.cause == query.cause]
-    if query.reused is not None:
-        rows = [row for row in rows if row.replayed == query.reused]
-    if query.since is not None and query.until is not None:
-        rows = [row for row in rows if _was_in_flight(row, query.since, query.until)]
-    if text := query.text.casefold():
-        rows = [row for row in rows if text in f"{row.name}\n{row.title or ''}\n{row.message}\n{row.call}".casefold()]
-    return rows
-
-
-def _was_in_flight(row: CallRow, since: float, until: float) -> bool:
-    began = row.started_at
-    return began is not None and began < until and (row.seconds is None or began + row.seconds >= since)
+def _columns(numbered: tuple[int, CallRow]) -> tuple[Any, ...]:
+    number, row = numbered
+    text = f"{row.name}\n{row.title or ''}\n{row.message}\n{row.call}".casefold()
+    facts = (row.call, row.status, row.label, row.cause, row.replayed, row.started_at, row.seconds)
+    return number, *facts, _cost(row), text, _encode(row)
 
 
 def _cost(row: CallRow) -> float:
     """Tokens rank the calls that have no price, below those that have one."""
     usage = row.usage
     return (usage.cost or (usage.input_tokens + usage.output_tokens) * 1e-15) if usage else 0.0
-
-
-def _duration(row: CallRow) -> float:
-    return row.seconds or 0.0

@@ -1,7 +1,7 @@
 """A run's calls: all of them in brief, or one in full."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec import Struct
 from evidence.errors import Refused
 from evidence.journal import CallEnded, CallStarted, JournalRecord
 from evidence.lineage import bounds_of, reconciliations
-from evidence.logs import read_log
+from evidence.logs import Tail
 from evidence.records import CallOutcome, Cause, ReplayRecord, Settled, Usage, call_name
 from evidence.requests import RequestReader
 from evidence.run_folder import RunFolder
@@ -18,6 +18,8 @@ from evidence.transcripts import Step, transcripts
 from evidence.work import Work
 
 CallStatus = Literal["running", "interrupted", "completed", "failed"]
+
+_MOST_HELD_BACK = 50_000
 
 
 class CallRow(Struct, gc=False):
@@ -64,30 +66,67 @@ def ended_row(start: CallStarted | None, end: CallEnded) -> CallRow:
     return row
 
 
-def list_calls(run: RunFolder, *, live: bool) -> list[CallRow]:
-    """In the order they began."""
-    calls: dict[str, CallStarted | CallRow] = {}
-    for event in read_log(run.journal, JournalRecord):
-        if isinstance(event, CallStarted):
-            calls[event.call] = event
-        elif isinstance(event, CallEnded):
-            start = calls.get(event.call)
-            calls[event.call] = ended_row(start if isinstance(start, CallStarted) else None, event)
-    return [call if isinstance(call, CallRow) else unended_row(call, live=live) for call in calls.values()]
+class CallTracker:
+    """Turns a journal into rows, each with its place in the order that calls began. It keeps only the open ones."""
+
+    def __init__(self, run: RunFolder) -> None:
+        self.count = 0
+        self._journal = Tail(run.journal, JournalRecord)
+        self._open: dict[str, tuple[int, CallStarted]] = {}
+
+    def newly_ended(self) -> Iterator[tuple[int, CallRow]]:
+        for event in self._journal.read():
+            if type(event) is CallStarted:
+                self._open[event.call] = self._take(event.call)[0], event
+            elif type(event) is CallEnded:
+                number, start = self._take(event.call)
+                yield number, ended_row(start, event)
+
+    def unended(self, *, live: bool) -> Iterator[tuple[int, CallRow]]:
+        for number, start in self._open.values():
+            yield number, unended_row(start, live=live)
+
+    def _take(self, call: str) -> tuple[int, CallStarted | None]:
+        if begun := self._open.pop(call, None):
+            return begun
+        self.count += 1
+        return self.count - 1, None
+
+
+def _as_they_ended(run: RunFolder, live: bool) -> Iterator[tuple[int, CallRow]]:
+    tracker = CallTracker(run)
+    yield from tracker.newly_ended()
+    yield from tracker.unended(live=live)
+
+
+def list_calls(run: RunFolder, *, live: bool) -> Iterator[CallRow]:
+    """In the order they began. So that one slow call can't hold back a million rows, such calls are read ahead."""
+    held: dict[int, CallRow] = {}
+    due, has_read_ahead = 0, False
+    for number, row in _as_they_ended(run, live):
+        if number >= due:
+            held[number] = row
+        if len(held) > _MOST_HELD_BACK and not has_read_ahead:
+            ahead = enumerate(_as_they_ended(run, live))
+            held.update(late for place, late in ahead if due <= late[0] <= place - _MOST_HELD_BACK)
+            has_read_ahead = True
+        while due in held:
+            yield held.pop(due)
+            due += 1
 
 
 def filter_calls(
     rows: Iterable[CallRow], statuses: Collection[str] = (), labels: Collection[str] = (), keys: Collection[str] = ()
-) -> list[CallRow]:
+) -> Iterator[CallRow]:
     """Those that fit one of each kind that is given. A key may be of any of a call's branches, or all joined by /."""
     wanted = set(keys)
-    return [
+    return (
         row
         for row in rows
         if (not statuses or row.status in statuses)
         and (not labels or row.label in labels)
         and (not wanted or not wanted.isdisjoint((*row.keys, "/".join(row.keys))))
-    ]
+    )
 
 
 def pick_call(candidates: Iterable[tuple[str, str, str | None]], given: str, listing: str) -> str:
@@ -96,7 +135,7 @@ def pick_call(candidates: Iterable[tuple[str, str, str | None]], given: str, lis
     for call, name, execution in candidates:
         if given in (call, name, execution):
             exact.add(call)
-        elif given and (call.startswith(given) or name.startswith(f"{given}:")):
+        elif _is_near(given, call, name):
             near.add(call)
     matches = exact or near
     if len(matches) == 1:
@@ -106,10 +145,21 @@ def pick_call(candidates: Iterable[tuple[str, str, str | None]], given: str, lis
     raise Refused("unknown-call", f"{given!r} is none of the calls in: {listing}")
 
 
+def _is_near(given: str, call: str, name: str) -> bool:
+    return bool(given) and (call.startswith(given) or name.startswith(f"{given}:"))
+
+
 def call_detail(run: RunFolder, given: str, *, live: bool) -> CallDetail:
-    rows = {row.call: row for row in list_calls(run, live=live)}
-    candidates = ((row.call, row.name, row.execution) for row in rows.values())
-    return detail_of(run, rows[pick_call(candidates, given, f"fanfold calls {run.id}")])
+    fitting: dict[str, CallRow] = {}
+
+    def candidates() -> Iterator[tuple[str, str, str | None]]:
+        for _, row in _as_they_ended(run, live):
+            names = row.call, row.name, row.execution
+            if given in names or (not fitting and _is_near(given, *names[:2])):  # two near ones are refused
+                fitting[row.call] = row
+            yield names
+
+    return detail_of(run, fitting[pick_call(candidates(), given, f"fanfold calls {run.id}")])
 
 
 def detail_of(run: RunFolder, row: CallRow) -> CallDetail:

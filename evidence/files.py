@@ -60,6 +60,13 @@ def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int =
         sync(path.parent)
 
 
+def names_in(folder: Path | str) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
 def exists_now(path: Path) -> bool:
     """Opens the file, since NFS may answer a mere stat from its cache."""
     try:

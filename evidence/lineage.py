@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from evidence.documents import Predecessor
 from evidence.executions import Execution, WorkerLogs
@@ -32,7 +33,7 @@ def bounds_of(runs: list[RunFolder]) -> list[Predecessor]:
 
 def _measure(run: RunFolder) -> Predecessor:
     # A run that waits for its operator has not ended: what follows it replays the failures that its workflow saw.
-    ended = (result := run.result()) is not None and result.status != "awaiting_operator"
+    ended = (result := run.ending()) is not None and result.status != "awaiting_operator"
     # Requests are measured last, so that every decision that counts has its request.
     replay, requests = (path.stat().st_size if exists_now(path) else 0 for path in (run.replay, run.requests))
     return Predecessor(run.id, requests, replay, ended)
@@ -56,16 +57,20 @@ def record_reconciliation(run: RunFolder, generation: int, records: list[ReplayR
     write_whole(run.reconciliations / f"{generation:08}.ndjson", bytes(data), exclusive=True)
 
 
-def read_past(run: RunFolder) -> Past:
+def read_past(run: RunFolder, *, with_records: bool = True) -> Past:
+    """Without the records, it holds only the executions that are open, however long the lineage is."""
     runs = run.lineage()
     past = Past(runs, bounds_of(runs))
     released: dict[str, str] = {}
     for member, bound in zip(runs, past.bounds, strict=True):
-        for head in read_log(member.requests, RequestHead, bound.requests_length):
-            past.executions[head.execution] = Execution(head.execution, head.call, member)
+        heads = read_log(member.requests, RequestHead, bound.requests_length)
         for record in decisions(member, bound):
-            past.records.append(record)
+            if with_records:
+                past.records.append(record)
+            if _is_about_a_try(record) and record.execution not in past.executions:
+                _open_until(record.execution, heads, member, past.executions)
             _apply(record, member, past.executions, released)
+        _open_until(None, heads, member, past.executions)
         if bound.ended:
             past.records_at_last_ending = len(past.records)
     for member in {execution.run.id: execution.run for execution in past.executions.values()}.values():
@@ -75,6 +80,22 @@ def read_past(run: RunFolder) -> Past:
                 if execution := past.executions.get(entry.execution):
                     execution.observe(worker, entry)
     return past
+
+
+def _is_about_a_try(record: ReplayRecord) -> TypeGuard[Settled | Surplus | Permit | Abandoned | Released]:
+    return (
+        record.origin != "kept" if type(record) is Settled else type(record) in (Surplus, Permit, Abandoned, Released)
+    )
+
+
+def _open_until(
+    wanted: str | None, heads: Iterator[RequestHead], run: RunFolder, executions: dict[str, Execution]
+) -> None:
+    """Requests are read in step with the decisions, so that they are never all open at once."""
+    for head in heads:
+        executions[head.execution] = Execution(head.execution, head.call, run)
+        if head.execution == wanted:
+            return
 
 
 def _apply(record: ReplayRecord, run: RunFolder, executions: dict[str, Execution], released: dict[str, str]) -> None:

@@ -3,15 +3,18 @@
 import os
 import re
 import secrets
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from evidence.errors import Refused
-from evidence.files import make_folder, write_whole
+from evidence.files import make_folder, names_in, write_whole
 from evidence.run_folder import RunFolder
 
+_RUNS_NAMED = 5
 _GITIGNORE = b"""\
 # Runs and secrets stay out of git. Workflows go in.
 /*
@@ -81,11 +84,17 @@ class Project:
             raise Refused("bad-reference", f"{relative!r} is not a run of this project.")
         return RunFolder(path)
 
+    def run_paths(self) -> dict[str, str]:
+        """By id, resumes included, whether or not each has begun. Plain strings, since there may be thousands."""
+        home = self.home / "runs"
+        firsts = {name: f"{home}/{name}" for name in names_in(home)}
+        later = {name: f"{path}/attempts/{name}" for path in firsts.values() for name in names_in(f"{path}/attempts")}
+        return firsts | later
+
     def runs(self) -> list[RunFolder]:
         """Every run, resumes included, in the order of their ids."""
-        patterns = ("*/runtime/launch.json", "*/attempts/*/runtime/launch.json")
-        found = (path.parents[1] for pattern in patterns for path in (self.home / "runs").glob(pattern))
-        return sorted(map(RunFolder, found), key=lambda run: run.id)
+        paths = self.run_paths()
+        return list(_begun(map(paths.__getitem__, sorted(paths))))
 
     def newest_of(self, lineage: str) -> RunFolder | None:
         first = RunFolder(self.home / "runs" / lineage)
@@ -93,18 +102,27 @@ class Project:
 
     def find_run(self, name: str) -> RunFolder:
         """By full id, unique suffix, or "last"."""
-        runs = self.runs()
-        if not runs:
+        if re.fullmatch(r"\d{8}-\d{6}-\w{4}", name) and (first := next(_begun([f"{self.home}/runs/{name}"]), None)):
+            return first
+        paths = self.run_paths()
+        newest_first = sorted(paths, reverse=True)
+        newest = list(islice(_begun(map(paths.__getitem__, newest_first)), _RUNS_NAMED))
+        if not newest:
             raise Refused("unknown-run", f"The project {self.root} has no runs. Start one with: fanfold run TARGET")
         if name == "last":
-            newest_second = runs[-1].id.rpartition("-")[0]
-            return max((run for run in runs if run.id.startswith(newest_second)), key=lambda run: run.launch.started_at)
-        matches = [run for run in runs if name and run.id.endswith(name)]
+            second = newest[0].id.rpartition("-")[0]
+            rivals = _begun(paths[run] for run in newest_first if run.startswith(second))
+            return max(rivals, key=lambda run: run.launch.started_at)
+        matches = list(_begun(paths[run] for run in newest_first if name and run.endswith(name)))
         if not matches and re.fullmatch(r"[\w-]+", name):
             matches = [RunFolder(path) for path in (self.home / "runs").glob(f"*/children/*{name}")]
         if len(matches) == 1:
             return matches[0]
-        listed = ", ".join(run.id for run in (matches or runs)[-5:])
+        listed = ", ".join(run.id for run in reversed((matches or newest)[:_RUNS_NAMED]))
         if matches:
             raise Refused("ambiguous-run", f"{len(matches)} runs end in {name!r}: {listed}. Give more of the id.")
         raise Refused("unknown-run", f"No run ends in {name!r}. Give 'last' or an id; the newest are {listed}.")
+
+
+def _begun(paths: Iterable[str]) -> Iterator[RunFolder]:
+    return (run for run in map(RunFolder, map(Path, paths)) if run.launch_path.exists())

@@ -4,9 +4,8 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Generic, TypeVar
-
-from msgspec.structs import replace
 
 from evidence.call_index import CallIndex
 from evidence.documents import Question, Result
@@ -20,7 +19,7 @@ from evidence.status import State, state_of
 T = TypeVar("T")
 
 _FOLLOWERS_KEPT = 100
-_CALL_INDEXES_KEPT = 3  # each holds a row for every call
+_CALL_INDEXES_KEPT = 3  # each has a temporary file with a row for every call
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,9 @@ class ProjectIndex:
 
     def standings(self) -> tuple[list[Standing], list[str]]:
         """Of every run, newest first, and what is wrong with those that can't be read."""
-        self._runs = runs = {run.id: self._runs.get(run.id, run) for run in self.project.runs()}
+        known = self._runs
+        listed = (known.get(name) or RunFolder(Path(path)) for name, path in self.project.run_paths().items())
+        self._runs = runs = {run.id: run for run in listed if run.id in known or run.launch_path.exists()}
         self._results = {name: result for name, result in self._results.copy().items() if name in runs}
         found, problems = [], []
         for run in runs.values():
@@ -99,5 +100,5 @@ class ProjectIndex:
             state, result = state_of(self.project, run)
             if result is None:
                 return state, None
-            result = self._results[run.id] = replace(result, result=None)
+            result = self._results[run.id] = result
         return result.status, result

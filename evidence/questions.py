@@ -5,6 +5,7 @@ answer, and of two that race, one does.
 """
 
 import getpass
+import os
 import socket
 import time
 from contextlib import suppress
@@ -17,7 +18,11 @@ from evidence.run_folder import RunFolder
 
 
 def operator_name() -> str:
-    return f"{getpass.getuser()}@{socket.gethostname()}"
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        user = str(os.getuid())
+    return f"{user}@{socket.gethostname()}"
 
 
 def answer_for(question: Question, text: str | None) -> Answer:

@@ -38,7 +38,7 @@ class LineageFollower:
             run = self.runs()[-1]
             state, result = state_of(self._project, run)
             if state != "interrupted":
-                return Standing(run, state, result, state == "running")
+                return Standing(run, state, result and run.result(), state == "running")
             goes_on, note = self._outlook(run, is_served)
             if self.runs()[-1].id == run.id:  # else a resume has begun meanwhile, and may have ended too
                 return Standing(run, state, None, goes_on, note)

@@ -1,20 +1,26 @@
 """Where one run keeps its evidence."""
 
 import hashlib
-import mmap
 import secrets
 import time
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from evidence.documents import Launch, Result, read_document
 from evidence.errors import Damaged
 from evidence.files import exists_now, writing
 from evidence.items import ItemList
+from evidence.searching import blocks_of
 
 
 def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
+
+
+class _Ending(Result, kw_only=True):
+    result: msgspec.Raw
 
 
 class RunFolder:
@@ -93,18 +99,24 @@ class RunFolder:
                 if found.get(name, 0) < length:
                     raise Damaged(self.runtime / name, f"it once had {length} bytes, and now has fewer")
 
-    def items(self) -> ItemList:
+    def ending(self) -> Result | None:
+        """Its result without the workflow's value, which may be huge."""
+        found = read_document(self.result_path, _Ending) if exists_now(self.result_path) else None
+        return found and msgspec.structs.replace(found, result=None)
+
+    def items_json(self) -> bytes:
         data = self.items_path.read_bytes() if self.items_path.exists() else b""
         if hashlib.sha256(data).hexdigest() != self.launch.items_sha256:
             raise Damaged(self.items_path, "it is missing, or is not what the run was given")
-        return ItemList.decode(data)
+        return data
+
+    def items(self) -> ItemList:
+        return ItemList.decode(self.items_json())
 
     def has_decided(self, kind: str) -> bool:
         """Whether replay.ndjson has a record of this kind. It spares a large run the reading of them all."""
-        if not self.replay.exists() or not self.replay.stat().st_size:
-            return False
-        with self.replay.open("rb") as log, mmap.mmap(log.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return data.find(b'{"kind":"%s"' % kind.encode()) >= 0
+        mark = b'{"kind":"%s"' % kind.encode()
+        return self.replay.exists() and any(mark in block for block in blocks_of(self.replay))
 
     def shut(self) -> None:
         """Its workers start nothing more of it, and cancel what they have."""

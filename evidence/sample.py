@@ -58,7 +58,7 @@ def project_whole(run: RunFolder, result: Result) -> Projection | None:
 
 def _as_first_made(run: RunFolder) -> list[CallRow]:
     """A reused call took no time and cost nothing, so it is replaced by the one that it reuses."""
-    calls = list_calls(run, live=False)
+    calls = list(list_calls(run, live=False))
     if not any(call.replayed for call in calls):
         return calls
     made = {c.execution: c for member in run.lineage() for c in list_calls(member, live=False) if not c.replayed}

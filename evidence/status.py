@@ -46,9 +46,10 @@ class RunStatus(Struct, kw_only=True):
 
 
 def state_of(project: Project, run: RunFolder) -> tuple[State, Result | None]:
+    """With its ending, which lacks the workflow's value."""
     # The owner is looked at first, since it writes its result before it lets go.
     alive = seems_alive(project.root / run.launch.owner)
-    result = run.result()
+    result = run.ending()
     return (result.status if result else "running" if alive else "interrupted"), result
 
 

@@ -1,11 +1,13 @@
-"""An exported table as a file's bytes. Whatever a cell holds, a spreadsheet shows it and never runs it."""
+"""An exported table as a file. Whatever a cell holds, a spreadsheet shows it and never runs it."""
 
 import codecs
 import csv
-import io
 import re
-from collections.abc import Callable
-from typing import Any
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import chain
+from typing import IO, Any
 
 import msgspec
 
@@ -14,6 +16,7 @@ from evidence.export import Table
 
 _FORMULA_STARTS = frozenset("=+-@\t\r\n")
 _NUMBER = re.compile(r"[+-]\d[\d.,]*([eE][+-]?\d+)?")
+_BYTES_IN_MEMORY = 2**24
 
 # Excel's limits.
 _CELL_UNITS = 32_767  # of UTF-16
@@ -25,16 +28,15 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode()
 
 
-def to_jsonl(table: Table) -> bytes:
-    return msgspec.json.Encoder().encode_lines(dict(zip(table.columns, row, strict=True)) for row in table.rows())
+def _write_jsonl(table: Table, file: IO[bytes]) -> None:
+    encode = msgspec.json.Encoder().encode
+    for row in table.rows():
+        file.write(encode(dict(zip(table.columns, row, strict=True))) + b"\n")
 
 
-def to_csv(table: Table) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_inert, table.columns))
-    writer.writerows(map(_inert, row) for row in table.rows())
-    return text.getvalue().encode()
+def _write_csv(table: Table, file: IO[bytes]) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8")(file))
+    writer.writerows(map(_inert, row) for row in chain([table.columns], table.rows()))
 
 
 def _inert(value: Any) -> str:
@@ -44,29 +46,32 @@ def _inert(value: Any) -> str:
     return f"'{text}" if risky and not _NUMBER.fullmatch(text) else text
 
 
-def to_xlsx(table: Table) -> bytes:
+def _write_xlsx(table: Table, file: IO[bytes]) -> None:
     from xlsxwriter import Workbook
 
-    rows = [[_pieces(_xlsx_value(value)) for value in row] for row in table.rows()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [1] * len(table.columns)
+    for row in _rows_in_pieces(table):
+        widths = list(map(max, widths, map(len, row)))
     if sum(widths) > _COLUMNS or any(len(_pieces(name)) > 1 for name in table.columns):
         raise Refused("too-large", "The table has more or longer columns than a sheet can hold. Use --format jsonl.")
     header = [
         tuple(f"{name} (part {part + 1})" if part else name for part in range(width))
         for name, width in zip(table.columns, widths, strict=True)
     ]
-    data = io.BytesIO()
-    with Workbook(data, {"constant_memory": True, "use_zip64": True}) as workbook:
+    with Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
         sheet = workbook.add_worksheet("Items")
         sheet.freeze_panes(1, 0)
         sheet.set_row(0, None, workbook.add_format({"bold": True}))
-        for number, row in enumerate([header, *rows]):
+        for number, row in enumerate(chain([header], _rows_in_pieces(table))):
             start = 0
             for pieces, width in zip(row, widths, strict=True):
                 for column, piece in enumerate(pieces, start):
                     _write_cell(sheet, number, column, piece)
                 start += width
-    return data.getvalue()
+
+
+def _rows_in_pieces(table: Table) -> Iterator[list[tuple[Any, ...]]]:
+    return ([_pieces(_xlsx_value(value)) for value in row] for row in table.rows())
 
 
 def _xlsx_value(value: Any) -> Any:
@@ -91,9 +96,21 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any) -> None:
         sheet.write_string(row, column, value)
 
 
-WRITERS: dict[str, Callable[[Table], bytes]] = {"jsonl": to_jsonl, "csv": to_csv, "xlsx": to_xlsx}
+_WRITERS = {"jsonl": _write_jsonl, "csv": _write_csv, "xlsx": _write_xlsx}
 
 
-def as_saved(kind: str, data: bytes) -> bytes:
-    """Without the mark, Excel reads UTF-8 as the system's old code page."""
-    return codecs.BOM_UTF8 + data if kind == "csv" and not data.isascii() else data
+def table_file(table: Table, kind: str, *, to_save: bool) -> IO[bytes]:
+    """A temporary file, to be read from where it stands and closed. So a table that fails halfway is never given."""
+    with ExitStack() as stack:
+        file = stack.enter_context(tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY))
+        # Without the mark, Excel reads UTF-8 as the system's old code page.
+        start = file.write(codecs.BOM_UTF8 if kind == "csv" and to_save else b"")
+        try:
+            _WRITERS[kind](table, file)
+            file.seek(start)
+        except OSError as error:
+            raise Refused("no-room", f"Can't write the table: {error.strerror}. Make room in $TMPDIR.") from None
+        is_marked = start and not all(map(bytes.isascii, iter(lambda: file.read(2**20), b"")))
+        file.seek(0 if is_marked else start)
+        stack.pop_all()
+        return file

@@ -55,7 +55,7 @@ def reconcile_advice(run_id: str, calls: list[Call]) -> str:
 def unconfirmed_calls(project: Project, run: RunFolder) -> list[Unconfirmed]:
     if not any(member.has_decided("permit") for member in run.lineage()):
         return []
-    executions = awaiting_a_person(project, read_past(run))
+    executions = awaiting_a_person(project, read_past(run, with_records=False))
     found = []
     for member in {execution.run.id: execution.run for execution in executions}.values():
         its_own = {execution.id: execution for execution in executions if execution.run.id == member.id}

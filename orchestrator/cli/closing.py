@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from evidence.documents import Result
 from evidence.errors import Refused
@@ -33,11 +34,10 @@ def closing_lines(run: RunFolder, result: Result) -> Iterator[str]:
 
 def _answer_lines(table: Table, size: int) -> Iterator[str]:
     items = table.items
-    for item, standing in zip(items.values[: min(size, _ANSWERS_SHOWN)], table.standings, strict=False):
-        row = items.row(item)
+    for row, state in islice(zip(items.rows(), table.states, strict=True), min(size, _ANSWERS_SHOWN)):
         name = key_of(row, items.key) if items.key else " | ".join(map(str, row.values()))
-        cause = f" ({standing.ending.cause})" if standing.ending and standing.ending.cause else ""
-        answer = result_text(standing.value) if standing.status == "completed" else f"{standing.status}{cause}"
+        cause = f" ({state.ending.cause})" if state.ending and state.ending.cause else ""
+        answer = result_text(state.value) if state.status == "completed" else f"{state.status}{cause}"
         yield f"  {one_line(name, 50)}  ->  {one_line(answer, 200)}"
     if size > _ANSWERS_SHOWN:
         yield f"  and {size - _ANSWERS_SHOWN:,} more"

@@ -1,15 +1,16 @@
 """`fanfold export`."""
 
-import gc
+import shutil
 import sys
 from pathlib import Path
+from typing import IO
 
 import click
 
 from evidence.errors import Refused
 from evidence.project import Project
 from orchestrator.cli.reports import run_argument
-from orchestrator.cli.terminal import emit, project_option, show, tell
+from orchestrator.cli.terminal import emit, project_option, show_lines, tell
 
 _FORMATS = ("jsonl", "csv", "xlsx")
 
@@ -22,25 +23,26 @@ _FORMATS = ("jsonl", "csv", "xlsx")
 def export(name: str, kind: str | None, output: str | None, project: Project) -> None:
     """Write a row for each item: its own columns, its answer, its status and its cost."""
     from evidence.export import export_table
-    from evidence.table_files import WRITERS, as_saved
+    from evidence.table_files import table_file
 
     path = None if output in (None, "-") else Path(output or "")
     kind = _format(kind, path)
     on_terminal = path is None and sys.stdout.isatty()
     if kind == "xlsx" and on_terminal:
         raise Refused("bad-option", "An xlsx file can't be shown in a terminal. Add -o FILE.xlsx.")
-    gc.disable()  # the table has millions of objects and no cycles
     table = export_table(project, project.find_run(name))
-    data = WRITERS[kind](table)
-    if path:
-        _write(path, as_saved(kind, data))
-    elif on_terminal:
-        show(data.decode().rstrip("\r\n"))
-    else:
-        emit(data)
+    with table_file(table, kind, to_save=path is not None) as file:
+        if path:
+            _write(path, file)
+        elif on_terminal:
+            show_lines(line.decode().removesuffix("\n").removesuffix("\r") for line in file)
+        else:
+            while block := file.read(2**20):
+                emit(block)
     counts = ", ".join(f"{count:,} {status}" for status, count in table.counts().most_common())
     sample = " (a sample)" if table.items.sample else ""
-    tell(f"Exported {len(table.standings):,} row(s) of run {table.run_id}{sample}: {counts}.")
+    state = "" if table.state == "completed" else f" The run's status is {table.state}."
+    tell(f"Exported {len(table.items.values):,} row(s) of run {table.run_id}{sample}: {counts}.{state}")
 
 
 def _format(given: str | None, path: Path | None) -> str:
@@ -52,9 +54,10 @@ def _format(given: str | None, path: Path | None) -> str:
     return given or suffix or "csv"
 
 
-def _write(path: Path, data: bytes) -> None:
+def _write(path: Path, file: IO[bytes]) -> None:
     try:
-        path.write_bytes(data)
+        with path.open("wb") as saved:
+            shutil.copyfileobj(file, saved)
     except OSError as error:
         raise Refused("unwritable-file", f"Can't write {path}: {error.strerror}. Give -o another place.") from None
 

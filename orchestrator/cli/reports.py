@@ -23,11 +23,13 @@ from orchestrator.cli import wording
 from orchestrator.cli.terminal import (
     EXIT_CODES,
     emit_json,
+    emit_json_list,
     failure_lines,
     json_option,
     page_result,
     project_option,
     show,
+    show_lines,
     tell,
 )
 from orchestrator.engine.branch import shown_key
@@ -88,7 +90,7 @@ def result(name: str, wait: bool, as_json: bool, project: Project) -> int:
 def logs(name: str, follow: bool, project: Project) -> None:
     """Print a run's journal."""
     run = project.find_run(name)
-    run.check_log_lengths(run.result())
+    run.check_log_lengths(run.ending())
     if not follow:
         return _show_new_events(Tail(run.journal, JournalRecord))
     follower, journals = LineageFollower(project, run), dict[str, Tail]()
@@ -99,8 +101,7 @@ def logs(name: str, follow: bool, project: Project) -> None:
 
 
 def _show_new_events(journal: Tail) -> None:
-    if lines := [wording.event_line(event) for event in journal.read()]:
-        show("\n".join(lines))
+    show_lines(map(wording.event_line, journal.read()))
 
 
 def _looks(follower: LineageFollower, wait: bool) -> Iterator[Standing]:
@@ -139,7 +140,7 @@ def calls(
     if call is None:
         keys = [*filters["keys"], *map(shown_key, filters["keys"])]
         rows = filter_calls(list_calls(run, live=live), filters["statuses"], filters["labels"], keys)
-        return emit_json(rows) if as_json else show("\n".join(wording.call_table(rows)))
+        return emit_json_list(rows) if as_json else show_lines(wording.call_table(rows))
     detail = call_detail(run, call, live=live)
     if follow and detail.row.status == "running":
         return _follow(project, run, detail)

@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, TypeVar
 
 import click
@@ -15,6 +16,7 @@ from evidence.documents import Failure
 from evidence.presentation import result_text
 from evidence.project import Project
 
+T = TypeVar("T")
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 EXIT_CODES = {"completed": 0, "failed": 1, "awaiting_operator": 3, "cancelled": 130}
@@ -54,6 +56,23 @@ def emit_json(value: object) -> None:
 
 def show(text: str) -> None:
     emit(f"{harmless(text)}\n".encode())
+
+
+def show_lines(lines: Iterable[str]) -> None:
+    for batch in _batches(lines):
+        show("\n".join(batch))
+
+
+def emit_json_list(values: Iterable[object]) -> None:
+    emit(b"[")
+    for number, batch in enumerate(_batches(values)):
+        emit(b"," * bool(number) + msgspec.json.encode(batch)[1:-1])
+    emit(b"]\n")
+
+
+def _batches(values: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(values)
+    return iter(lambda: list(islice(rest, 1000)), [])
 
 
 def show_result(value: Any) -> None:

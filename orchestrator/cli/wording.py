@@ -2,7 +2,7 @@
 
 import textwrap
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from evidence import journal
 from evidence.calls import CallDetail, CallRow
@@ -111,7 +111,7 @@ def event_line(event: journal.JournalRecord) -> str:
     return f"{time.strftime('%H:%M:%S', time.localtime(event.at))}  " + text.replace("\n", "\n          ")
 
 
-def call_table(rows: list[CallRow]) -> Iterator[str]:
+def call_table(rows: Iterable[CallRow]) -> Iterator[str]:
     yield f"{'CALL':<10}  {'STATUS':<11}  {'SECONDS':>7}  {'TOKENS':>7}  NAME"
     for row in rows:
         seconds = "reused" if row.replayed else "" if row.seconds is None else f"{row.seconds:.2f}"

@@ -55,5 +55,5 @@ async def watch_time(session: Session, caps: Caps, run_id: str, earlier: Sequenc
 
 def _seconds_run(runs: Sequence[RunFolder]) -> float:
     """An interrupted run counts until the last thing that it wrote."""
-    ends = ((run, result.ended_at if (result := run.result()) else run.journal.stat().st_mtime) for run in runs)
+    ends = ((run, result.ended_at if (result := run.ending()) else run.journal.stat().st_mtime) for run in runs)
     return sum(max(end - run.launch.started_at, 0.0) for run, end in ends)

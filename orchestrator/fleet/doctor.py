@@ -61,7 +61,7 @@ def check_detached_runs(project: Project) -> Iterator[Finding]:
             if not submission.has_begun() or (reason and reason.code in _ORDINARY_ENDS):
                 continue
             newest = submission.run.lineage()[-1]
-            if newest.result() or newest.stop_requested() or submission.is_being_tried():
+            if newest.ending() or newest.stop_requested() or submission.is_being_tried():
                 continue
             if reason and newest.id in [attempt.run_id for attempt in submission.tries()]:
                 yield Finding("warning", subject, f"{reason.message}\nTo go on: fanfold run --resume {newest.id}")

@@ -1,6 +1,5 @@
 """`fanfold prune`: which lineages may go, and removing them. A lineage goes whole or not at all."""
 
-import mmap
 import os
 import re
 import shutil
@@ -21,6 +20,7 @@ from evidence.files import make_folder, writing
 from evidence.lineage import read_past
 from evidence.project import Project
 from evidence.run_folder import RunFolder
+from evidence.searching import blocks_of
 from evidence.status import state_of
 from evidence.submissions import list_submissions, submission_of
 from evidence.workers import forget_dead_workers
@@ -75,7 +75,7 @@ def _why_not_selected(newest: RunFolder, status: str, selection: Selection) -> s
         return "it wasn't named"
     if status in ("running", "awaiting_operator"):
         return "it is running" if status == "running" else "it waits for an answer"
-    ended_at = result.ended_at if (result := newest.result()) else newest.launch.started_at
+    ended_at = result.ended_at if (result := newest.ending()) else newest.launch.started_at
     if selection.older_than_days and time.time() - ended_at < selection.older_than_days * _DAY_SECONDS:
         return "it is too recent"
     if (status != "completed" or newest.launch.sample) and not (selection.unfinished or selection.named):
@@ -85,9 +85,10 @@ def _why_not_selected(newest: RunFolder, status: str, selection: Selection) -> s
 
 def _why_never(project: Project, newest: RunFolder) -> str | None:
     submission = submission_of(project, newest)
-    if submission and not (submission.closed() or newest.result() or newest.stop_requested()):
+    if submission and not (submission.closed() or newest.ending() or newest.stop_requested()):
         return f"a server will resume it (fanfold stop {newest.id} ends that)"
-    if any(run.has_decided("permit") for run in newest.lineage()) and read_past(newest).uncertain():
+    has_effects = any(run.has_decided("permit") for run in newest.lineage())
+    if has_effects and read_past(newest, with_records=False).uncertain():
         return f"it has an unconfirmed call (see fanfold status {newest.id})"
     if worktree := unmerged_worktree(project, newest.first.id):
         return f"its worktree {project.relative(worktree)} has unmerged work"
@@ -135,9 +136,8 @@ def _naming_files(project: Project, lineage: str) -> list[Path]:
 def _runs_named_in(paths: list[Path]) -> set[str]:
     found: set[bytes] = set()
     for path in paths:
-        if path.is_file() and path.stat().st_size:
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                found.update(match[0] for match in _RUN_ID.finditer(data))
+        for block in blocks_of(path) if path.is_file() else ():
+            found.update(_RUN_ID.findall(block))
     return {name.decode() for name in found}
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from evidence.documents import Failure, write_document
 from evidence.error_log import log_failure
 from evidence.errors import FanfoldError
+from evidence.files import names_in
 from evidence.project import Project
 from evidence.pulse import DEAD, Pulse, Watch, remove_if_dead
 from evidence.redaction import without_password
@@ -85,13 +86,13 @@ class Serving:
                 path.unlink(missing_ok=True)
 
     def _look(self) -> None:
-        for path in sorted(submissions_folder(self._project).glob("*")):
-            if path.name in self._closed:
-                continue
+        names = set(names_in(submissions_folder(self._project)))
+        self._closed &= names
+        for name in sorted(names - self._closed):
             try:
-                self._tend(Submission(self._project, path.name))
+                self._tend(Submission(self._project, name))
             except (FanfoldError, OSError) as problem:  # one damaged run must not hold up the others
-                self._complain(path.name, str(problem))
+                self._complain(name, str(problem))
 
     def _complain(self, submission: str, problem: str) -> None:
         if self._complaints.get(submission) != problem:
@@ -146,7 +147,7 @@ class Serving:
         """A change of its source is found by the try, which loads it."""
         if newest.id not in [one.run_id for one in tries]:
             return Reason("taken-over", f"Run {newest.id} has resumed it.")
-        if result := newest.result():
+        if result := newest.ending():
             return Reason("ended", f"Run {newest.id} ended as {result.status}.")
         if newest.stop_requested():
             return Reason("stopped", f"Run {newest.id} was stopped.")

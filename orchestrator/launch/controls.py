@@ -42,7 +42,7 @@ def reconcile(project: Project, run: RunFolder, call: str | None, answer: str | 
     """One call, or all if `call` is None. With no `answer`, the next resume runs it again."""
     held = lease.acquire(project, run.launch.workspace, f"{run.id}-reconcile")
     try:
-        past = read_past(run)
+        past = read_past(run, with_records=False)
         executions = awaiting_a_person(project, past)
         if not executions:
             state = "are still running. Wait for them" if past.uncertain() else "are all accounted for"

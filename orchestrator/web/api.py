@@ -18,7 +18,7 @@ from evidence.export import export_table
 from evidence.paging import page_of
 from evidence.presentation import result_text
 from evidence.project_index import ProjectIndex, Standing
-from evidence.table_files import WRITERS, as_saved
+from evidence.table_files import table_file
 from evidence.transcripts import describe_work
 from orchestrator.launch import continuing, controls
 from orchestrator.web import run_list, run_view
@@ -127,7 +127,7 @@ class Api:
         kind = _query(request, _Export).format
         table = export_table(self._project, standing.run)
         return web.Response(
-            body=as_saved(kind, WRITERS[kind](table)),
+            body=table_file(table, kind, to_save=True),
             content_type="application/octet-stream",
             headers={"Content-Disposition": f'attachment; filename="{table.run_id}.{kind}"'},
         )
