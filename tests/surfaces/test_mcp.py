@@ -1,31 +1,12 @@
 """`fanfold mcp`, through the SDK's own client."""
 
 import asyncio
-import json
-from contextlib import asynccontextmanager
 from pathlib import Path
-
-from mcp import Client, StdioServerParameters, stdio_client
 
 from tests.support.flows import FAN_OUT
 from tests.support.model_server import Reply
-from tests.support.sandbox import FANFOLD, until
-
-
-@asynccontextmanager
-async def connected(fanfold):
-    program = StdioServerParameters(command=str(FANFOLD), args=["mcp"], env=fanfold.env, cwd=fanfold.root)
-    with (fanfold.scratch / "mcp.err").open("a") as errors:
-        async with Client(stdio_client(program, errlog=errors)) as client:
-
-            async def call(tool, *, fails=False, **arguments):
-                reply = await client.call_tool(tool, arguments)
-                assert bool(reply.is_error) == fails, reply
-                assert len(reply.content[0].text) < 40_000
-                return json.loads(reply.content[0].text)
-
-            call.client = client
-            yield call
+from tests.support.sandbox import until
+from tests.surfaces.support import connected
 
 
 def test_a_run_outlives_its_client_and_another_gets_the_result(fanfold, server):
