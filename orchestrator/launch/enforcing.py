@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from evidence.documents import Caps
 from evidence.errors import Refused
 from evidence.work import PROGRAMS, Model
-from orchestrator.launch.prices import cost_of
+from workers.agents.prices import cost_of
 
 _LEAST_OUTPUT, _MOST_OUTPUT = 1024, 8192
 _REPORTS_COST = ("pi", "claude-code")

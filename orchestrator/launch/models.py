@@ -15,10 +15,10 @@ from orchestrator.engine.branch import model_digest
 from orchestrator.engine.spec import Persona
 from orchestrator.launch.enforcing import held_to
 from orchestrator.launch.personas import read_persona
-from orchestrator.launch.prices import cost_of
 from orchestrator.launch.settings import ModelSettings, Settings
 from workers.agents.backends import refusal
 from workers.agents.models import is_known_api, missing_key
+from workers.agents.prices import cost_of
 
 _NO_MODEL = """\
 No model is set. Rehearse for free with --model echo, name one as in --model anthropic:claude-haiku-4-5, or put \

@@ -42,6 +42,7 @@ class Reply:
     tokens: tuple = (10, 5)
     code: str | None = None  # of an error
     body: dict | None = None  # in place of a well-formed one
+    drops: bool = False  # the connection, with no response
 
 
 def text_of(message):
@@ -73,6 +74,7 @@ class ModelServer:
         app = web.Application(client_max_size=2**28)
         app.router.add_post("/v1/chat/completions", self._serve)
         app.router.add_post("/v1/messages", self._serve)
+        app.router.add_post("/v1/responses", self._serve)  # only with a Reply's own `body`
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=4096).start()
@@ -110,7 +112,8 @@ class ModelServer:
 
     async def _serve(self, request):
         body = await request.json()
-        prompt = next(text_of(message) for message in body["messages"] if message["role"] == "user")
+        messages = body.get("messages") or body["input"]
+        prompt = next(text_of(message) for message in messages if message["role"] == "user")
         self.counts[prompt] += 1
         ask = Ask(body, dict(request.headers), prompt, self.counts[prompt])
         self.asks.append(ask)
@@ -124,6 +127,8 @@ class ModelServer:
             await asyncio.sleep(reply.delay)
         finally:
             self.in_flight -= 1
+        if reply.drops:
+            request.transport.abort()
         if reply.status != 200:
             error = {"error": {"message": reply.text, "type": "error", "code": reply.code}}
             return web.json_response(error, status=reply.status, headers=reply.headers)

@@ -47,6 +47,20 @@ def _moved_under_response(part: Any) -> Any:
     return moved
 
 
+def names_every_field(part: Any) -> bool:
+    """Structured output allows only the fields that a schema names, so it would hold a mapping to `{}`."""
+    if isinstance(part, list):
+        return all(map(names_every_field, part))
+    if not isinstance(part, dict):
+        return True
+    kind, named = part.get("type"), part.get("properties")
+    if kind == "object" or (isinstance(kind, list) and "object" in kind):
+        is_open = part.get("additionalProperties", False) is not False or "patternProperties" in part
+        if is_open or not isinstance(named, dict) or not named or not named.keys() >= set(part.get("required", ())):
+            return False
+    return all(map(names_every_field, part.values()))
+
+
 def instructions_for(work: AgentWork) -> str:
     """Empty for an answer in prose."""
     if work.choice:

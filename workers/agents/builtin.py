@@ -8,17 +8,16 @@ from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ContentFilterError, ModelAPIError, OutputTokenLimitExceeded
 from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.output import OutputObjectDefinition
 
 from evidence.estimates import FRAME_TOKENS, PREAMBLE_TOKENS, most_tokens
 from evidence.records import Trouble, Usage
 from evidence.work import AgentWork
-from workers.agents import answers
-from workers.agents.providers import Client, may_be_billed, status_of, trouble_of
+from workers.agents import answers, replies
+from workers.agents.providers import Client
+from workers.agents.troubles import may_be_billed, rejects_schemas, trouble_of
 from workers.context import Context, Failed
 from workers.tools.tool import Scope, Tool, use_tools
 
-_CUT_OFF = "The answer was cut off at the token limit. Raise the model's max_output_tokens, or ask for less."
 _NOT_RUN = "Error: a tool was unavailable, so this one didn't run. You may ask for it again."
 
 
@@ -29,12 +28,13 @@ class BuiltinAgent:
         self._tools = {tool.name: tool for tool in tools}
         self._context = context
         self._scope = Scope(context)
-        self._definitions = [tool.definition for tool in tools]
+        self._plain = ModelRequestParameters(function_tools=[tool.definition for tool in tools])
         # Many servers hold every reply to a schema that they are sent, which leaves no way to call a tool.
-        self._schema = answers.schema_of(work) if client.takes_schemas and not tools else None
+        schema = None if tools else answers.schema_of(work)
+        self._structured = client.structured_output(schema)
         self._messages: list[ai.ModelMessage] = []
         self._most_input = sum(tool.most_tokens for tool in tools) + (PREAMBLE_TOKENS if tools else 0)
-        self._most_input += most_tokens(json.dumps(self._schema)) if self._schema else 0
+        self._most_input += most_tokens(json.dumps(schema)) if self._structured else 0
         if before := context.request.continues:
             self._messages = ai.ModelMessagesTypeAdapter.validate_json(before.state)
             self._most_input += most_tokens(before.state)
@@ -53,7 +53,7 @@ class BuiltinAgent:
             elif last.tool_calls:
                 await self._use_tools(last.tool_calls)
             else:
-                return _text_of(last)
+                return replies.text_of(last)
 
     def state(self) -> str | None:
         return ai.ModelMessagesTypeAdapter.dump_json(self._messages).decode() if len(self._messages) > 1 else None
@@ -63,18 +63,19 @@ class BuiltinAgent:
         self._most_input += sum(most_tokens(str(part.content)) for part in parts)
 
     def _hear(self, response: ai.ModelResponse) -> None:
-        text = _text_of(response)
-        failure = _shortfall(response, text)
+        if self._client.thinks_in_text and (thought := replies.take_out_thought(response)):
+            self._context.transcribe("reasoning", thought)
+        text, failure = replies.text_of(response), replies.shortfall(response)
         if text and (failure or response.tool_calls):
             self._context.transcribe("assistant", text)
         if failure:
             raise failure
         self._messages.append(response)
         used = response.usage
-        if not used.unmeasured_requests:
-            self._most_input = used.input_tokens
+        if used.input_tokens:
+            self._most_input = int(used.input_tokens)
         said = "".join([text, *(call.args_as_json_str() for call in response.tool_calls)])
-        self._most_input += max(used.output_tokens, most_tokens(said)) + FRAME_TOKENS * len(response.parts)
+        self._most_input += max(int(used.output_tokens), most_tokens(said)) + FRAME_TOKENS * len(response.parts)
 
     async def _use_tools(self, calls: list[ai.ToolCallPart]) -> None:
         wanted = [(c.tool_name, c.args if isinstance(c.args, str) else c.args_as_json_str()) for c in calls]
@@ -95,12 +96,12 @@ class BuiltinAgent:
             except ModelAPIError as error:
                 if may_be_billed(error):
                     self._count_unmeasured()
-                if self._schema and _rejects_schemas(error):
+                if self._structured and rejects_schemas(error):
                     # One odd schema says nothing about the server. A refused choice does.
                     self._client.takes_schemas = self._client.takes_schemas and not self._work.choice
-                    self._schema = trouble = None
+                    self._structured = trouble = None
                 else:
-                    trouble = trouble_of(error, self._client)
+                    trouble = trouble_of(error, self._client.model.base_url)
 
     async def _request(self) -> ai.ModelResponse:
         client, context, work = self._client, self._context, self._work
@@ -109,26 +110,25 @@ class BuiltinAgent:
             settings["max_tokens"] = work.model.max_output_tokens
         if work.effort:
             settings.update(client.effort_settings(work.effort))
-        parameters = ModelRequestParameters(function_tools=self._definitions)
-        if self._schema:
-            output = OutputObjectDefinition(self._schema, name="answer")
-            parameters = ModelRequestParameters(output_mode="native", output_object=output)
+        parameters = self._structured or self._plain
         try:
             response = await model_request(
                 client.model, self._messages, model_settings=settings, model_request_parameters=parameters
             )
-        except (asyncio.CancelledError, ContentFilterError, OutputTokenLimitExceeded) as error:
+        except ModelAPIError:
+            raise
+        except (asyncio.CancelledError, Exception) as error:
             self._count_unmeasured()
             if isinstance(error, ContentFilterError):
                 raise Failed("refused-answer", str(error)) from None
             if isinstance(error, OutputTokenLimitExceeded):
-                raise Failed("cut-off-answer", _CUT_OFF) from None
+                raise replies.cut_off() from None
             raise
-        if response.usage.unmeasured_requests:
-            self._count_unmeasured()
-        else:
+        if replies.is_measured(response):
             context.usage += client.usage_of(response, work.model)
-        context.model = response.model_name
+        else:
+            self._count_unmeasured()
+        context.model = context.redactor.text(str(response.model_name or work.model.name))
         return response
 
     def _count_unmeasured(self) -> None:
@@ -137,25 +137,3 @@ class BuiltinAgent:
         context.usage += Usage(cost=None)
         most = Usage(self._most_input, self._work.model.max_output_tokens or 0, None)
         context.assumed = (context.assumed or Usage()) + most
-
-
-def _text_of(response: ai.ModelResponse) -> str:
-    return "".join(part.content for part in response.parts if isinstance(part, ai.TextPart))
-
-
-def _shortfall(response: ai.ModelResponse, text: str) -> Failed | None:
-    details = response.provider_details or {}
-    if response.finish_reason == "length":
-        return Failed("cut-off-answer", _CUT_OFF)
-    if response.finish_reason == "content_filter":
-        return Failed("refused-answer", f"The model refused to answer. {details.get('refusal') or ''}".strip())
-    if response.finish_reason == "error" or response.state != "complete":
-        return Failed("provider-error", f"The provider didn't finish the answer: {details.get('finish_reason')}.")
-    if not text.strip() and not response.tool_calls:
-        return Failed("empty-answer", "The model gave an empty answer.")
-    return None
-
-
-def _rejects_schemas(error: ModelAPIError) -> bool:
-    """Some OpenAI-compatible servers have no structured output. The instructions then stand alone."""
-    return status_of(error) in (400, 422) and any(word in str(error.body) for word in ("response_format", "schema"))

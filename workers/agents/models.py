@@ -1,7 +1,11 @@
 """Models' APIs and keys, without the cost of importing their libraries."""
 
+import gc
 import importlib
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from evidence.work import PROGRAMS, Model
@@ -17,6 +21,9 @@ KEY_VARIABLES = {
     "openai-responses": "OPENAI_API_KEY",
     "anthropic": "ANTHROPIC_API_KEY",
 }
+
+_importing = threading.Lock()
+_imported: set[str] = set()
 
 
 def quiet_libraries() -> None:
@@ -56,8 +63,25 @@ def connect_model(model: Model) -> "Client":
     if message := missing_key(model):
         raise Failed("model-unavailable", message)
     quiet_libraries()
-    importlib.import_module("workers.agents.builtin")
-    from workers.agents.providers import connect
-
     variable = key_variable(model)
-    return connect(model, os.environ[variable].strip() if variable else None)
+    with _uncollected(model.api):
+        importlib.import_module("workers.agents.builtin")
+        from workers.agents.providers import connect
+
+        return connect(model, os.environ[variable].strip() if variable else None)
+
+
+@contextmanager
+def _uncollected(api: str) -> Iterator[None]:
+    """Its libraries' objects last as long as the process. The collector would walk them often, and at exit."""
+    with _importing:
+        pauses = api not in _imported and gc.isenabled()
+        _imported.add(api)
+        if pauses:
+            gc.disable()
+        try:
+            yield
+        finally:
+            if pauses:
+                gc.freeze()
+                gc.enable()

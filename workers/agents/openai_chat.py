@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from openai import AsyncOpenAI
+from openai.types import CompletionUsage
 from openai.types.chat import ChatCompletion
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.models.openai import LenientChatCompletion, OpenAIChatModel
@@ -11,10 +12,8 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider
 
 from evidence.work import Model
+from workers.agents.prices import is_count
 
-# pydantic-ai would take <think> out wherever it stands, also from an answer that is about that tag.
-_NO_TAGS = ("\0<think>", "</think>\0")
-_OPENING_THOUGHT = re.compile(r"\s*<think>.*?</think>\s*", re.DOTALL)
 _OPENAIS_OWN = re.compile(r"(.*/)?(gpt-[4-9]|o\d)")
 
 
@@ -27,21 +26,26 @@ class CompatibleChatModel(OpenAIChatModel):
         response.id, response.object = response.id or "", "chat.completion"
         response.model = response.model or self.model_name
         for choice in response.choices or ():
-            choice.index = choice.index or 0
+            choice.index, choice.finish_reason = choice.index or 0, choice.finish_reason or "stop"
             if message := choice.message:
                 message.role = "assistant"
-                if isinstance(message.content, str) and (thought := _OPENING_THOUGHT.match(message.content)):
-                    message.content = message.content[thought.end() :]
-        if usage := response.usage:
-            counts: tuple[int | None, ...] = (usage.prompt_tokens, usage.completion_tokens)
-            usage.total_tokens = sum(filter(None, counts))
-            response.usage = None if None in counts else usage
+        response.usage = _counted(response.usage)
         return super().validate_completion(response)
+
+
+def _counted(usage: CompletionUsage | None) -> CompletionUsage | None:
+    if not isinstance(usage, CompletionUsage) or not all(map(is_count, (usage.prompt_tokens, usage.completion_tokens))):
+        return None
+    # Gemini and Grok bill for reasoning, and count it only in the total.
+    total = usage.total_tokens if is_count(usage.total_tokens) else 0
+    usage.completion_tokens = max(usage.completion_tokens, total - usage.prompt_tokens)
+    usage.total_tokens = usage.prompt_tokens + usage.completion_tokens
+    return usage
 
 
 def chat_model(model: Model, provider: Provider[AsyncOpenAI]) -> OpenAIChatModel:
     """Ollama and others ignore max_completion_tokens, and OpenAI's own newer models refuse max_tokens."""
     host = urlsplit(model.base_url or "https://api.openai.com").hostname or ""
     is_openai = host.endswith(("openai.com", "azure.com")) or bool(_OPENAIS_OWN.match(model.name))
-    profile = OpenAIModelProfile(thinking_tags=_NO_TAGS, openai_chat_supports_max_completion_tokens=is_openai)
+    profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=is_openai)
     return CompatibleChatModel(model.name, provider=provider, profile=profile)

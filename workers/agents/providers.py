@@ -1,24 +1,26 @@
-"""pydantic-ai's model layer: making a client, and translating its errors and usage."""
+"""pydantic-ai's model layer: making a client, and what its requests take and cost."""
 
+import inspect
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-import httpx2
 from pydantic_ai import exceptions, models
 from pydantic_ai.messages import ModelResponse
-from pydantic_ai.providers import Provider, infer_provider_class
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
-from evidence.records import Trouble, Usage
+from evidence.records import Usage
 from evidence.work import Effort, Model
+from workers.agents import shortcuts
+from workers.agents.answers import names_every_field
+from workers.agents.connections import TIMEOUT, on_aiohttp
 from workers.agents.models import KEY_VARIABLES
+from workers.agents.prices import cost_of
+from workers.agents.replies import NO_THINKING_TAGS
 from workers.context import Failed
-
-# The run's concurrency is the limit on connections. The SDKs' own, 1,000 with 100 kept, would be a hidden one.
-_CONNECTIONS = httpx2.Limits(max_connections=100_000, max_keepalive_connections=100_000, keepalive_expiry=5)
-# The SDKs' own 10 minutes would cut off a long answer that is still being paid for.
-_TIMEOUT = httpx2.Timeout(None, connect=30)
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Client:
     closer: Callable[[], Awaitable[None]] | None = None
     takes_schemas: bool = True
     has_known_price: bool = True
+    thinks_in_text: bool = True
 
     async def close(self) -> None:
         if self.closer:
@@ -39,89 +42,82 @@ class Client:
             return cast(ModelSettings, {"openai_reasoning_effort": "none" if effort == "off" else effort})
         return ModelSettings(thinking=False if effort == "off" else effort)
 
+    def structured_output(self, schema: dict[str, Any] | None) -> models.ModelRequestParameters | None:
+        """None if the provider can't hold its answers to this schema. The instructions then stand alone."""
+        if schema is None or not self.takes_schemas or not names_every_field(schema):
+            return None
+        output = OutputObjectDefinition(schema, name="answer")
+        parameters = models.ModelRequestParameters(output_mode="native", output_object=output)
+        try:
+            self.model.prepare_request(None, parameters)
+        except Exception:  # each provider's rewriting of a schema fails in a way of its own
+            return None
+        return parameters
+
     def usage_of(self, response: ModelResponse, model: Model) -> Usage:
         used = response.usage
-        return Usage(used.input_tokens, used.output_tokens, self._cost(response, model))
+        return Usage(int(used.input_tokens), int(used.output_tokens), self._cost(response, model))
 
     def _cost(self, response: ModelResponse, model: Model) -> float | None:
-        used = response.usage
-        if model.price:
-            return model.price.of(used.input_tokens, used.output_tokens)
-        if self.has_known_price:
-            try:
+        if not self.has_known_price:
+            return None
+        # The response's own price knows of cached tokens, but its counts may not add up, or its model be too new.
+        if not model.price:
+            with suppress(LookupError, ValueError):
                 return float(response.cost().total_price)
-            except LookupError:
-                self.has_known_price = False  # the search is slow, and would fail again
-        return None
+        return cost_of(model, response.usage.input_tokens, response.usage.output_tokens)
 
 
 def connect(model: Model, key: str | None) -> Client:
     """The SDKs' retries are off: each request is ours to count."""
     try:
-        if model.api in KEY_VARIABLES:
-            sdk, provider = _provider_on_aiohttp(model, key or "none")
-            client = Client(_model_on(provider, model), closer=sdk.close)
-        else:
-            given = {name: value for name, value in (("api_key", key), ("base_url", model.base_url)) if value}
-            found = models.infer_model(f"{model.api}:{model.name}", lambda api: infer_provider_class(api)(**given))
-            client = Client(found, ModelSettings(max_retries=0))
+        client = _of_own_sdk(model, key or "none") if model.api in KEY_VARIABLES else _of_other_provider(model, key)
     except (ImportError, TypeError, exceptions.UserError) as error:
         raise Failed("model-unavailable", f"Can't use {model.api}:{model.name}: {error}") from None
+    client.model.profile["thinking_tags"] = NO_THINKING_TAGS
+    shortcuts.adapt_schemas_once(client.model)
     client.takes_schemas = bool(client.model.profile.get("supports_json_schema_output"))
+    client.has_known_price = not model.base_url or cost_of(model, 0, 0) is not None
+    client.thinks_in_text = bool(model.base_url) or model.api not in KEY_VARIABLES
     return client
 
 
-def _model_on(provider: Provider[Any], model: Model) -> models.Model:
-    if model.api != "openai-chat":
-        return models.infer_model(f"{model.api}:{model.name}", lambda _: provider)
-    from workers.agents.openai_chat import chat_model
-
-    return chat_model(model, provider)
-
-
-def _provider_on_aiohttp(model: Model, key: str) -> tuple[Any, Provider[Any]]:
-    """With hundreds of requests in flight, aiohttp costs a fraction of the CPU of the SDKs' default transport."""
-    options: dict[str, Any] = {"api_key": key, "base_url": model.base_url, "max_retries": 0, "timeout": _TIMEOUT}
+def _of_own_sdk(model: Model, key: str) -> Client:
+    options: dict[str, Any] = {"api_key": key, "base_url": model.base_url, "max_retries": 0, "timeout": TIMEOUT}
     if model.api == "anthropic":
         import anthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        claude = anthropic.AsyncAnthropic(http_client=anthropic.DefaultAioHttpClient(limits=_CONNECTIONS), **options)
-        return claude, AnthropicProvider(anthropic_client=claude)
+        claude = anthropic.AsyncAnthropic(http_client=on_aiohttp(anthropic.DefaultAioHttpClient), **options)
+        shortcuts.send_lists_as_they_are(claude.beta.messages)
+        return Client(
+            AnthropicModel(model.name, provider=AnthropicProvider(anthropic_client=claude)), closer=claude.close
+        )
     import openai
+    from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    sdk = openai.AsyncOpenAI(http_client=openai.DefaultAioHttpClient(limits=_CONNECTIONS), **options)
-    return sdk, OpenAIProvider(openai_client=sdk)
+    from workers.agents.openai_chat import chat_model
+
+    sdk = openai.AsyncOpenAI(http_client=on_aiohttp(openai.DefaultAioHttpClient), **options)
+    provider = OpenAIProvider(openai_client=sdk)
+    if model.api == "openai-chat":
+        shortcuts.send_lists_as_they_are(sdk.chat.completions)
+        return Client(chat_model(model, provider), closer=sdk.close)
+    shortcuts.send_lists_as_they_are(sdk.responses)
+    return Client(OpenAIResponsesModel(model.name, provider=provider), closer=sdk.close)
 
 
-def status_of(error: exceptions.ModelAPIError) -> int | None:
-    return error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
+def _of_other_provider(model: Model, key: str | None) -> Client:
+    """With no key at all, it would send the provider's own to another server."""
+    kind, closer = infer_provider_class(model.api), None
+    wanted = {"api_key": key or (model.base_url and "none"), "base_url": model.base_url}
+    given: dict[str, Any] = {name: value for name, value in wanted.items() if value}
+    if "openai_client" in inspect.signature(kind).parameters:
+        import openai
 
-
-def trouble_of(error: exceptions.ModelAPIError, client: Client) -> Trouble:
-    """For an error that may pass. Any other raises Failed."""
-    status, wait = status_of(error) or 0, error.retry_after
-    if isinstance(error, exceptions.ModelQuotaExceededError):
-        return Trouble("quota", str(error), wait)
-    if status == 429 and "request too large" in str(error).casefold():  # more than a whole minute's tokens
-        raise Failed("provider-rejected", str(error)) from None
-    if isinstance(error, exceptions.ModelRateLimitError) or status == 429:
-        return Trouble("rate-limit", str(error), wait)
-    if isinstance(error, exceptions.ModelConnectionError):
-        message = f"No answer from {client.model.base_url}: {error} Check that it is running."
-        return Trouble("unavailable" if may_be_billed(error) else "unreachable", message, wait)
-    if isinstance(error, exceptions.ModelUnavailableError) or status in (502, 503, 529):
-        return Trouble("unavailable", str(error), wait)
-    if isinstance(error, exceptions.ModelServerError) or status in (408, 409) or status >= 500:
-        return Trouble("error", str(error), wait)
-    if isinstance(error, exceptions.ModelEmptyResponseError):
-        raise Failed("empty-answer", "The model gave an empty answer.") from None
-    raise Failed("provider-rejected" if 400 <= status < 500 else "provider-error", str(error)) from None
-
-
-def may_be_billed(error: exceptions.ModelAPIError) -> bool:
-    """The request may have been served, though no usage came back."""
-    if isinstance(error, exceptions.ModelConnectionError):
-        return error.phase not in ("pool", "connect")
-    return error.in_stream or status_of(error) in (None, 200)
+        given["http_client"] = on_aiohttp(openai.DefaultAioHttpClient)
+        closer = given["http_client"].aclose
+    found = models.infer_model(f"{model.api}:{model.name}", lambda _: kind(**given))
+    return Client(found, ModelSettings(max_retries=0), closer)

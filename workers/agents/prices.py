@@ -2,6 +2,13 @@
 
 from evidence.work import Model
 
+_MOST_TOKENS = 10**12
+
+
+def is_count(tokens: object) -> bool:
+    """Of tokens, as a server or a program reports it."""
+    return type(tokens) is int and 0 <= tokens < _MOST_TOKENS
+
 
 def cost_of(model: Model, input_tokens: int, output_tokens: int) -> float | None:
     if model.price:

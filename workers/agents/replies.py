@@ -1,0 +1,54 @@
+"""Whether a model's response is a whole answer, and which part of it is."""
+
+import re
+
+from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart
+
+from workers.context import Failed
+
+# pydantic-ai would take <think> out wherever it stands, also from an answer that is about that tag.
+NO_THINKING_TAGS = ("\0<think>", "</think>\0")
+_OPENING_THOUGHT = re.compile(r"\s*<think>(.*?)</think>\s*", re.DOTALL)
+
+# Servers' own reasons to finish, which pydantic-ai doesn't know. Any other, such as "abort", leaves half an answer.
+_WHOLE = re.compile(r"stop(_sequence)?|eos(_token)?|end(_turn)?|completed?|normal|tool_(calls?|use)", re.IGNORECASE)
+_TOO_LONG = re.compile(r"length|max_\w*tokens", re.IGNORECASE)
+
+
+def text_of(response: ModelResponse) -> str:
+    return "".join(part.content for part in response.parts if isinstance(part, TextPart))
+
+
+def take_out_thought(response: ModelResponse) -> str:
+    """For a server that may leave the model's reasoning at the start of its text."""
+    first = next((part for part in response.parts if isinstance(part, TextPart | ThinkingPart)), None)
+    if not isinstance(first, TextPart) or not (thought := _OPENING_THOUGHT.match(first.content)):
+        return ""
+    first.content = first.content[thought.end() :]
+    return thought[1].strip()
+
+
+def shortfall(response: ModelResponse) -> Failed | None:
+    details = response.provider_details or {}
+    said = str(details.get("finish_reason") or "")
+    is_unknown = response.finish_reason is None and said and not _WHOLE.fullmatch(said)
+    if response.finish_reason == "length" or (is_unknown and _TOO_LONG.search(said)):
+        return cut_off()
+    if response.finish_reason == "content_filter":
+        return Failed("refused-answer", f"The model refused to answer. {details.get('refusal') or ''}".strip())
+    if response.finish_reason == "error" or response.state != "complete" or is_unknown:
+        return Failed("provider-error", f"The provider didn't finish the answer: {said or 'it broke off'}.")
+    if not text_of(response).strip() and not response.tool_calls:
+        return Failed("empty-answer", "The model gave an empty answer.")
+    return None
+
+
+def is_measured(response: ModelResponse) -> bool:
+    """Some servers report 0 for what they don't count, and a stream that broke off has only its first count."""
+    used = response.usage
+    return bool(used.input_tokens or used.output_tokens) and response.state != "incomplete"
+
+
+def cut_off() -> Failed:
+    remedy = "Raise the model's max_output_tokens, or ask for less."
+    return Failed("cut-off-answer", f"The answer was cut off at the token limit. {remedy}")
