@@ -5,77 +5,19 @@ import math
 from msgspec import Struct
 
 from evidence.work import RateLimits
+from orchestrator.engine.learned import SHUT_OUT, WINDOW_SECONDS, Learned
 
 _HEADROOM = 0.98  # of a configured rate, since requests bunch up on their way
 _SLACK_SECONDS = 0.05  # a late timer may be made up for
 _GONE_SECONDS = 5.0
-_MEMORY_SECONDS = 60.0
-_WINDOW_SECONDS = 5.0
-_SHUT_OUT = 10  # refusals in a row
 _LONGEST_PROBE_GAP_SECONDS = 30.0
 _LONGEST_HOLD_SECONDS = 3600.0
-_GUESS_CALM = 7  # a first guess may be far too low, so it rises quickly
 
 
 class Share(Struct):
     seen: float
     in_flight: int = 0
     waiting: bool = False
-
-
-class Learned(Struct):
-    """A rate found from refusals. Each one lowers it a little, and while there are none it rises ever faster."""
-
-    rate: float | None  # requests a second; None until the first hold has ended
-    last_sent: float
-    accepted: float  # since `counted_from`
-    counted_from: float
-    calm: float = _GUESS_CALM  # how long there has been no refusal, in steps
-    unrefused: int = 0  # requests sent since the last refusal
-    usual: float = 0.0  # the rate before a spell in which everything was refused
-    in_a_row: int = 0  # refusals with nothing accepted between them
-    window_spent: bool = False  # nothing is accepted for a long while, so only the average says anything
-
-    def review(self, now: float) -> None:
-        """When a request could go."""
-        if self.rate is None or self.window_spent:
-            self.rate, self.window_spent, self.last_sent = self._average(now), False, now
-        if now - self.counted_from > 3 * _MEMORY_SECONDS:
-            self.accepted, self.counted_from = self._average(now) * 2 * _MEMORY_SECONDS, now - 2 * _MEMORY_SECONDS
-
-    def sent(self, now: float) -> None:
-        assert self.rate
-        self.accepted += 1
-        self.unrefused += 1
-        # Time counts only while the rate is what holds requests back. At a low rate, a step is ten requests.
-        seconds = min(now - self.last_sent, 2 / self.rate)
-        steps = seconds if self.calm >= _GUESS_CALM else seconds * min(self.rate / 10, 1)
-        if self.unrefused > _SHUT_OUT and self.rate < self.usual:
-            self.rate *= 1.25
-        if self.unrefused == 6 and self.in_a_row >= _SHUT_OUT:  # a spell of refusals is over, and taught nothing
-            self.calm = max(self.calm, _GUESS_CALM + 2)
-        self.last_sent, self.calm = now, min(self.calm + steps, 20)
-        self.rate *= 1 + min(0.01 * 1.5**self.calm, 1.0) * min(steps, 1)
-        if self.unrefused == 4 and now - self.counted_from > _MEMORY_SECONDS / 2:
-            self.rate = max(self.rate, 0.9 * self._average(now))
-
-    def refused(self, retry_after: float | None) -> None:
-        self.accepted -= 1
-        self.in_a_row = self.in_a_row + 1 if self.unrefused <= 1 else 1
-        if self.rate is not None:
-            if self.unrefused > _SHUT_OUT or (retry_after or 0) > _WINDOW_SECONDS:
-                self.usual = 0.0
-            elif self.in_a_row == 5:
-                self.usual = max(self.usual, self.rate)
-            slight = min(2.5, self.rate / 8) + (self.rate / 50 if self.calm > 1 else 0)
-            cut = self.rate / 6 if self.in_a_row > 4 else slight
-            # A limit that reopens in t seconds allows a request every t seconds.
-            least = 0.0 if retry_after is None else 1 / (math.ceil(retry_after) or 0.1)
-            self.rate, self.calm = max(self.rate - cut, min(self.rate, least), 1 / _MEMORY_SECONDS), 0
-        self.unrefused = 0
-
-    def _average(self, now: float) -> float:
-        return max(self.accepted, 1) / max(now - self.counted_from, 0.5)
 
 
 class Pace(Struct):
@@ -134,15 +76,15 @@ class Pace(Struct):
     def refused(self, retry_after: float | None, lately_sent: int, now: float) -> None:
         """By a rate limit. `lately_sent` is the first guess at how many requests it took to reach it."""
         learned = self.learned = self.learned or Learned(None, now, lately_sent, now)
-        learned.refused(retry_after)
+        learned.refused(retry_after, now)
         # At a known pace, a refusal with a short wait holds only its own request. Holding all would waste the wait.
         if retry_after is not None and (retry_after > 1 or learned.rate is None):
             self.hold(retry_after, now)
-            learned.window_spent = retry_after > _WINDOW_SECONDS
+            learned.window_spent = retry_after > WINDOW_SECONDS
         elif learned.rate is None and now >= self.hold_until:
             self.hold(1.0, now)
-        elif retry_after is None and learned.in_a_row >= _SHUT_OUT and now >= self.hold_until:
-            self.hold(min(learned.in_a_row - _SHUT_OUT + 1, _WINDOW_SECONDS), now)
+        elif retry_after is None and learned.in_a_row >= SHUT_OUT and now >= self.hold_until:
+            self.hold(min(learned.in_a_row - SHUT_OUT + 1, WINDOW_SECONDS), now)
 
     def hold(self, seconds: float, now: float) -> None:
         self.hold_until = max(self.hold_until, now + min(seconds, _LONGEST_HOLD_SECONDS))

@@ -26,6 +26,17 @@ def test_two_runs_together_keep_to_a_configured_concurrency_and_rate(fanfold, se
     assert all(count <= 3 + 40 * (ask.at - began) for count, ask in enumerate(server.asks))
 
 
+def test_a_limit_that_one_run_meets_holds_another(fanfold, server):
+    limited = Reply("slow down", status=429, headers={"Retry-After": "2"})
+    server.script = lambda ask: limited if server.total == 1 else None
+    other = fanfold.workflow(FAN_OUT, "other.py")
+    fanfold.workflow('await run.agent("first", label="x"); await asyncio.sleep(600)')
+    fanfold.start("run", "flow.py")
+    until(lambda: any("counted_from" in path.read_text() for path in fanfold.root.glob(".fanfold/limits/*")))
+    assert launch(other, project=fanfold.root, items=["second"]).result == ["re: second"]
+    assert next(ask.at for ask in server.asks if ask.prompt == "second") - server.asks[0].at >= 2
+
+
 def test_a_configured_rate_spaces_requests(fanfold, server):
     fanfold.use(server, more="limits = { requests_per_minute = 600 }")
     fanfold.items(30)

@@ -53,6 +53,15 @@ class ShutForAWhile(Bucket):
         return 1 if now < 10 else super().wait(now)
 
 
+class Capricious(Bucket):
+    def __init__(self, rate, share):
+        super().__init__(rate, rate)
+        self.share, self.dice = share, random.Random(1)
+
+    def wait(self, now):
+        return 1 if self.dice.random() < self.share else super().wait(now)
+
+
 def drive(provider, seconds, *, says_when=True, concurrency=32):
     """A run with endless work. Returns the share of the limit that it used, and of its requests that were refused."""
     pace, limits, noise = Pace(), RateLimits(), random.Random(3)
@@ -95,8 +104,14 @@ def drive(provider, seconds, *, says_when=True, concurrency=32):
 def test_an_unannounced_limit_is_mostly_used_and_rarely_met(provider, seconds, says_when):
     used, refused = drive(provider(), seconds, says_when=says_when)
     assert used >= 0.85
-    # With no Retry-After, only probing shows when a minute's window has ended.
-    assert refused < (0.05 if says_when or getattr(provider(), "seconds", 0) < 60 else 0.12)
+    assert refused < 0.05
+
+
+@pytest.mark.parametrize("says_when", [True, False])
+@pytest.mark.parametrize("share", [0.01, 0.05, 0.1])
+def test_refusals_that_have_nothing_to_do_with_the_pace_do_not_slow_it(share, says_when):
+    used, _ = drive(Capricious(50, share), 120, says_when=says_when)
+    assert used > 0.7
 
 
 def test_the_pace_recovers_from_a_spell_in_which_everything_is_refused():
@@ -104,8 +119,8 @@ def test_the_pace_recovers_from_a_spell_in_which_everything_is_refused():
     assert used > 0.4
 
 
-def sent_in(seconds, limits, tokens=0, runs=("a", "b")):
-    pace, sent = Pace(), []
+def sent_in(seconds, limits, tokens=0, runs=("a", "b"), pace=None):
+    pace, sent = pace or Pace(), []
     for tick in range(seconds * 100):
         now = 1000 + tick / 100
         for run in runs:
@@ -120,6 +135,13 @@ def test_runs_together_keep_to_configured_limits():
     assert 570 <= sent_in(60, RateLimits(requests_per_minute=600)) <= 600
     assert 57 <= sent_in(60, RateLimits(tokens_per_minute=60_000), tokens=1000) <= 60
     assert sent_in(1, RateLimits(concurrency=7)) == 7
+
+
+def test_runs_together_keep_to_a_rate_that_one_of_them_learned():
+    pace = Pace()
+    pace.attend("a", 1000)
+    pace.refused(1, 10, 1000)
+    assert 10 <= sent_in(3, RateLimits(), pace=pace) <= 30
 
 
 def test_a_dead_runs_slots_come_back():
