@@ -12,7 +12,7 @@ from orchestrator.cli.terminal import EXIT_CODES, emit_json, json_option, projec
 from orchestrator.launch import launch
 
 if TYPE_CHECKING:
-    from orchestrator.engine.rehearsal import Plan
+    from orchestrator.engine.dry_run import Plan
 
 _NAMES_SHOWN = 10
 

@@ -8,18 +8,21 @@ from pathlib import Path
 import msgspec
 
 from evidence.board import Board
-from evidence.errors import FanfoldError
 from evidence.estimates import most_tokens
 from evidence.executions import Execution
-from evidence.records import Call, Turn, Usage
+from evidence.records import Turn, Usage
 from evidence.work import AgentWork, Model
 from orchestrator.engine.branch import digest
 from orchestrator.engine.budget import Budget, Charge
 from orchestrator.engine.errors import Halt, Halted
+from orchestrator.engine.gate import Gate
+from orchestrator.engine.halting import Halting
 from orchestrator.engine.pace import Pace
 from orchestrator.engine.pacer import Pacer
+from orchestrator.engine.performing import OpenCall
 from orchestrator.engine.spec import CallSpec
 from orchestrator.engine.station import Flight, Station
+from orchestrator.engine.voice import Voice
 
 _ENDING = "its run is ending"
 # With these, the model itself was in order.
@@ -28,13 +31,22 @@ _NOT_THE_MODELS = ("cancelled", "revoked", "worker-lost")
 
 
 class Admission:
-    def __init__(self, boards: Path, run_id: str, budget: Budget | None, *, reserving: bool) -> None:
+    def __init__(
+        self,
+        boards: Path,
+        run_id: str,
+        budget: Budget | None,
+        gate: Gate,
+        halting: Halting,
+        voice: Voice,
+        *,
+        reserving: bool,
+    ) -> None:
         self.budget = budget
         self.outages: dict[str, str] = {}  # a notice, by model
-        self.say: Callable[[str], None] = lambda _: None
-        self.halt: Callable[[Halt], None] = lambda _: None
-        self.on_fault: Callable[[FanfoldError], None] = lambda _: None
-        self.others_wait: Callable[[], bool] = lambda: False
+        self._halting = halting
+        self._voice = voice
+        self._gate = gate
         self._boards = boards
         self._run_id = run_id
         self._reserving = reserving
@@ -42,14 +54,15 @@ class Admission:
         self._flights: dict[str, Flight] = {}
         self.is_shut = False
 
-    async def admit(self, execution: str, call: Call, spec: CallSpec) -> int | None:
+    async def admit(self, execution: str, wanted: OpenCall) -> int | None:
         """Before an agent's execution is sent. Returns its allowance. `closed` must follow, whatever happens."""
+        spec = wanted.spec
         assert isinstance(spec.work, AgentWork)
         station = self._station(spec.work.model)
         if station.health.seems_hopeless:
             await self._stop_if_hopeless(station)
         self._halt_unless_room()
-        flight = self._flights[execution] = Flight(execution, call, spec, station, first_failed=spec.first_failed)
+        flight = self._flights[execution] = Flight(execution, wanted, station, first_failed=wanted.first_failed)
         station.flights += 1
         if self._reserving and station.pacer.free:
             flight.allowance = _most_input(spec)
@@ -102,7 +115,7 @@ class Admission:
             spent = self.budget.charge(call, outcome.usage, outcome.assumed) if outcome else lost
             self.budget.settle(execution.id, spent, final=spent is not None)
             was_counted = flight.counted if flight else execution.run.id != self._run_id
-            self.budget.agents -= was_counted and (not started or bool(flight and flight.spec.aside))
+            self.budget.agents -= was_counted and (not started or bool(flight and flight.wanted.aside))
         if flight is None:
             return
         station = flight.station
@@ -110,7 +123,7 @@ class Admission:
         station.request_ended(
             flight, outcome.usage if outcome else None, answered=bool(outcome and outcome.cause in _ANSWERED)
         )
-        if outcome and outcome.cause not in _NOT_THE_MODELS and not (outcome.cause and flight.spec.failed_before):
+        if outcome and outcome.cause not in _NOT_THE_MODELS and not (outcome.cause and flight.wanted.failed_before):
             station.health.call_ended(outcome.cause, outcome.message)
         station.flights -= 1
         station.landed.set()
@@ -167,23 +180,23 @@ class Admission:
             await station.landed.wait()
         if health.seems_hopeless and not self.is_shut:
             message = f"The last {health.streak} calls all failed the same way, so no more were started."
-            self.halt(Halt("failed", "calls", str(health.streak_cause), f"{message} {health.streak_message}"))
+            self._halting.drain(Halt("failed", "calls", str(health.streak_cause), f"{message} {health.streak_message}"))
 
     def _station(self, model: Model) -> Station:
         identity = (model.api, model.name, model.base_url)
         if identity not in self._stations:
             board = Board(self._boards / f"{digest(msgspec.json.encode(identity))}.json", Pace)
-            pacer = Pacer(board, self._run_id, model.limits, partial(self._note_outage, model.name), self.on_fault)
-            self._stations[identity] = Station(pacer, self.others_wait, self.say)
+            pacer = Pacer(board, self._run_id, model.limits, partial(self._note_outage, model.name), self._halting.fail)
+            self._stations[identity] = Station(pacer, lambda: self._gate.waiting > 0, self._voice.notice)
         return self._stations[identity]
 
     def _note_outage(self, model: str, reason: str | None) -> None:
         if reason is None:
             del self.outages[model]
-            self.say(f"Calls to {model} are no longer paused. The run goes on.")
+            self._voice.notice(f"Calls to {model} are no longer paused. The run goes on.")
         else:
             self.outages[model] = f"Calls to {model} are paused, and go on by themselves once it answers. {reason}"
-            self.say(self.outages[model])
+            self._voice.notice(self.outages[model])
 
 
 def _most_input(spec: CallSpec) -> int:

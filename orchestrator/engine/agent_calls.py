@@ -48,16 +48,16 @@ def agent_call(
     session: Session, prompt: str, label: str, choice: Sequence[str] | None, output: Any, options: AgentOptions
 ) -> tuple[CallSpec, Contract | None]:
     checks.options("agent", options.keys(), _KNOWN)
-    resolver = session.resolver
+    resolver = session.brief.resolver
     persona = None if (name := options.get("persona")) is None else resolver.persona(checks.text("persona", name))
     if name and persona:
         session.rest_on(f"The persona {name}", persona.text)
         current_scope.get(session.scope).basis.personas.add((name, digest(persona.text.encode())))
     model, identity, unassigned_role = _cast(session, options, persona)
     if model.api == "echo":
-        session.say_once(ECHO_NOTICE)
+        session.voice.notice_once(ECHO_NOTICE)
     work = AgentWork(checks.text("The prompt", prompt, may_be_blank=False), model, unassigned_role=unassigned_role)
-    spec = CallSpec(checks.label(label), work, session.limits, model=identity)
+    spec = CallSpec(checks.label(label), work, session.brief.limits, model=identity)
     work.persona = persona.prompt if persona else None
     work.effort = checks.one_of("effort", options.get("effort"), _EFFORTS) or model.effort
     contract = _shape_answer(work, choice, output, options)
@@ -65,7 +65,7 @@ def agent_call(
     _grant_tools(session, work, options)
     spec.sees = work.tools != "none" or bool(work.mcp) or work.ask
     if options:
-        spec.limits = _limits(session.limits, options)
+        spec.limits = _limits(session.brief.limits, options)
         spec.idempotent = bool(options.get("idempotent"))
         spec.queue = checks.queue(options.get("queue"))
         spec.title = None if (title := options.get("title")) is None else checks.text("title", title)
@@ -87,7 +87,7 @@ def _cast(
     session: Session, options: AgentOptions, persona: Persona | None
 ) -> tuple[Model, tuple[str, str], str | None]:
     """The call's model, else its role's, else its persona's, else the default. Last comes a role that has none."""
-    resolver = session.resolver
+    resolver = session.brief.resolver
     model, role = options.get("model"), options.get("role")
     if options.get("require_role") and (role is None or model is not None):
         raise WorkflowError("require_role needs a role, and no model.")
@@ -100,7 +100,7 @@ def _cast(
     remedy = f'Give it one in fanfold.toml, under [roles]: {role} = "MODEL"'
     if options.get("require_role"):
         raise WorkflowError(f"The role {role!r} is required, and has no model. {remedy}")
-    session.say_once(f"The role {role!r} has no model, so the default model stands in. {remedy}")
+    session.voice.notice_once(f"The role {role!r} has no model, so the default model stands in. {remedy}")
     return *resolver.resolve(f"role:{role}"), role
 
 
@@ -128,9 +128,9 @@ def _grant_tools(session: Session, work: AgentWork, options: AgentOptions) -> No
     named = checks.one_of("tools", options.get("tools"), _TOOLS) or session.default_tools
     if servers := options.get("mcp"):
         names = sorted({checks.text("An MCP server's name", name) for name in checks.as_list("mcp", servers)})
-        work.mcp = tuple(map(session.resolver.mcp_server, names))
+        work.mcp = tuple(map(session.brief.resolver.mcp_server, names))
     if options.get("ask"):
-        if not session.has_operator:
+        if not session.brief.has_operator:
             raise WorkflowError(f"ask=True needs an operator. {NO_OPERATOR}")
         work.ask = True
     if writes := options.get("writes"):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evidence.documents import Caps
 from evidence.run_folder import RunFolder
 from orchestrator.engine.errors import Halt
-from orchestrator.engine.session import Session
+from orchestrator.engine.halting import Halting
 
 _NO_ROOM = "What is left can't cover the next request's input and its model's max_output_tokens."
 _REACHED = {
@@ -34,23 +34,15 @@ def halt_at(cap: str, caps: Caps, run_id: str, needed: float = 0) -> Halt:
     )
 
 
-def watch_failures(session: Session, caps: Caps, run_id: str) -> None:
-    def count() -> None:
-        if caps.max_failures is not None and session.tally.failed >= caps.max_failures:
-            session.drain(halt_at("max_failures", caps, run_id))
-
-    session.on_failed_call = count
-
-
-async def watch_time(session: Session, caps: Caps, run_id: str, earlier: Sequence[RunFolder]) -> None:
+async def watch_time(halting: Halting, caps: Caps, run_id: str, earlier: Sequence[RunFolder]) -> None:
     """Once the time is up no call starts, and those in flight get a tenth of it more to finish."""
     if caps.max_runtime is not None:
         halt = halt_at("max_runtime", caps, run_id)
         if (left := caps.max_runtime - _seconds_run(earlier)) > 0:
             await asyncio.sleep(left)
-        session.drain(halt)
+        halting.drain(halt)
         await asyncio.sleep(min(max(caps.max_runtime / 10, 2.0), 60.0))
-        session.abort(halt)
+        halting.abort(halt)
 
 
 def _seconds_run(runs: Sequence[RunFolder]) -> float:

@@ -51,7 +51,7 @@ class Basis:
 def stands(session: "Session", checkpoint: Checkpoint) -> bool:
     if checkpoint.lineage == session.lineage or not are_there(session.root, checkpoint.delivered):
         return False
-    library, root = session.library, session.root
+    library, root = session.brief.library, session.root
     try:
         return (
             all(library.load(target, root / folder).digest == was for target, folder, was in checkpoint.invoked)
@@ -59,7 +59,9 @@ def stands(session: "Session", checkpoint: Checkpoint) -> bool:
                 digest(library.read_prompt(path, root / folder)[1].encode()) == was
                 for path, folder, was in checkpoint.prompts
             )
-            and all(digest(session.resolver.persona(name).text.encode()) == was for name, was in checkpoint.personas)
+            and all(
+                digest(session.brief.resolver.persona(name).text.encode()) == was for name, was in checkpoint.personas
+            )
         )
     except Refused:
         return False

@@ -41,7 +41,7 @@ class ChildEvidence:
                 scope.run = await asyncio.to_thread(children.open_child, root, parent.id, *given)
             self._log, scope.journal = LogWriter(scope.run.journal), self._note
             text = f"The saved child {self.key} is run {scope.run.id}: {scope.loaded.name}."
-            self._session.stage.journal(RunStarted(time.time(), scope.run.id, text))
+            self._session.recorder.journal(RunStarted(time.time(), scope.run.id, text))
             self._note(RunStarted(time.time(), scope.run.id, text))
 
     async def close(self, value: Any, error: BaseException | None, branch: Branch) -> None:
@@ -52,10 +52,13 @@ class ChildEvidence:
         failure = None
         if isinstance(error, Halted | asyncio.CancelledError):
             status = "awaiting_operator" if branch.parked else "cancelled"
-        elif error is None and (session.halt or session.held or branch.blocked_by):
+        elif error is None and (session.halting.halt or session.held or branch.blocked_by):
             status = "cancelled"  # it may have caught what cut it short, so its value is no checkpoint
         elif error:
-            cause, message = getattr(error, "cause", None) or "workflow-error", session.redactor.text(describe(error))
+            cause, message = (
+                getattr(error, "cause", None) or "workflow-error",
+                session.brief.redactor.text(describe(error)),
+            )
             advice = f"Resume the run that it belongs to: fanfold run --resume {run.first.id}"
             failure = Failure(branch.phase or self._scope.loaded.name, cause, message, str(run.journal), advice)
         self._note(RunEnded(time.time(), status))
@@ -84,12 +87,12 @@ class ChildEvidence:
             log.flush()
         finally:
             log.close()
-        session.check_lease()
+        session.recorder.check_lease()
         write_result_copy(run, result)
         write_document(run.result_path, result)
         if result.status == "completed" and self._scope.basis.lasts:
             checkpoint = self._scope.basis.checkpoint(run.id, session.lineage, result.result)
-            children.write_checkpoint(session.project, session.workspace, self._checkpoint, checkpoint)
+            children.write_checkpoint(session.brief.project, session.brief.workspace, self._checkpoint, checkpoint)
 
     def _note(self, event: JournalRecord) -> None:
         if isinstance(event, CallEnded):
@@ -102,4 +105,4 @@ class ChildEvidence:
             try:
                 self._log.flush(sync=False)
             except Unwritable as fault:
-                self._session.on_fault(fault)
+                self._session.halting.fail(fault)

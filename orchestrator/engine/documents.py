@@ -27,14 +27,14 @@ def publish(session: Session, name: str, text: str, primary: bool) -> Artifact:
         raise WorkflowError(f"{problem}, so {name!r} won't do.")
     if primary and scope.primary:
         raise WorkflowError(f"A run has one primary artifact, and this one's is {scope.primary.name}.")
-    data = session.redactor.text(checks.text("An artifact's text", text)).encode()
+    data = session.brief.redactor.text(checks.text("An artifact's text", text)).encode()
     artifact = artifacts.describe(session.lineage, name, data)
     if scope.run:
         try:
-            session.check_lease()
+            session.recorder.check_lease()
             artifacts.store(scope.run, artifact, data)
         except (Displaced, Unwritable) as fault:
-            session.on_fault(fault)
+            session.halting.fail(fault)
             raise Halted from None
     else:
         session.unstored[artifact] = data
@@ -56,20 +56,20 @@ def consume(session: Session, given: Artifact | Mapping[str, str]) -> str:
     if artifact in session.unstored:
         return session.unstored[artifact].decode()
     is_ours = artifact.run_id == session.lineage
-    shown_by = current_scope.get().run if is_ours else session.project.newest_of(artifact.run_id)
-    return artifacts.read(session.project, artifact, shown_by)
+    shown_by = current_scope.get().run if is_ours else session.brief.project.newest_of(artifact.run_id)
+    return artifacts.read(session.brief.project, artifact, shown_by)
 
 
 def fill_prompt(session: Session, path: str | PathLike[str], values: dict[str, object]) -> str:
     """In one pass, so that braces in a value stay text."""
     scope, name = current_scope.get(), fspath(path)
     try:
-        found, template = session.library.read_prompt(name, scope.loaded.folder)
+        found, template = session.brief.library.read_prompt(name, scope.loaded.folder)
     except Refused as refusal:
         raise WorkflowError(str(refusal)) from None
-    session.rest_on(f"The prompt file {session.project.relative(found)}", template)
+    session.rest_on(f"The prompt file {session.brief.project.relative(found)}", template)
     if scope.parent:
-        scope.basis.prompts.add((name, session.project.relative(scope.loaded.folder), digest(template.encode())))
+        scope.basis.prompts.add((name, session.brief.project.relative(scope.loaded.folder), digest(template.encode())))
     slots = set(_SLOT.findall(template))
     if missing := sorted(slots - values.keys()):
         raise WorkflowError(f"The prompt file {path} needs a value for {', '.join(missing)}.")

@@ -9,13 +9,12 @@ from evidence.documents import Failure, Status
 from evidence.executions import Execution
 from evidence.run_folder import RunFolder
 from evidence.unconfirmed import reconcile_advice
-from orchestrator.engine.branch import Branch, current_branch
+from orchestrator.engine.branch import Branch
+from orchestrator.engine.children import call_workflow
 from orchestrator.engine.errors import CallFailed, Declined, GroupFailed, Halt, Halted
 from orchestrator.engine.run import Run
-from orchestrator.engine.scope import current_scope
 from orchestrator.engine.session import Session
 from orchestrator.engine.tracebacks import describe, user_traceback
-from orchestrator.engine.values import returned_failure, stored_form
 
 _REMEDIES = {
     "provider-error": "When the provider is well again, resume",
@@ -41,28 +40,19 @@ class Return:
     phase: str | None = None
 
 
-async def run_workflow(session: Session, arguments: tuple[Any, ...]) -> Return:
+async def run_workflow(session: Session) -> Return:
     root = Branch()
-    current_branch.set(root)
-    current_scope.set(session.scope)
     try:
-        value = await session.scope.loaded.workflow.function(Run(session), *arguments)
-        if root.parked:
-            raise Halted
-        stored = session.redactor.value(stored_form(value))
+        stored, message = await call_workflow(session, session.scope, root, [Run(session), *session.brief.arguments])
     except (Halted, asyncio.CancelledError) as error:
-        return Return(error=None if session.halt or isinstance(error, Halted) else error, phase=root.phase)
+        return Return(error=None if session.halting.halt or isinstance(error, Halted) else error, phase=root.phase)
     except BaseException as error:
-        session.branch_failed(root)
         return Return(error=error, phase=root.phase)
-    message = returned_failure(value, of_workflow=True)
-    if message:
-        session.branch_failed(root)
     return Return(True, stored, None, message, root.phase)
 
 
 def judge(run: RunFolder, session: Session, ended: Return, uncertain: list[Execution]) -> tuple[Status, Failure | None]:
-    halt = session.halt or _hold(run, session)
+    halt = session.halting.halt or _hold(run, session)
     waiting = bool(session.parked) and not ended.error and not ended.returned
     failure = failure_of_halt(run, halt) if halt else None if waiting else _failure_of_workflow(run, ended)
     if uncertain:
@@ -72,8 +62,8 @@ def judge(run: RunFolder, session: Session, ended: Return, uncertain: list[Execu
             failure = Failure(uncertain[0].call.label, "unconfirmed", message, str(run.replay), "")
         failure.next = advice
     if failure:
-        failure.message = session.redactor.text(failure.message)
-        failure.traceback = failure.traceback and session.redactor.text(failure.traceback)
+        failure.message = session.brief.redactor.text(failure.message)
+        failure.traceback = failure.traceback and session.brief.redactor.text(failure.traceback)
     return (halt.status if halt else "failed" if failure else "awaiting_operator" if waiting else "completed"), failure
 
 

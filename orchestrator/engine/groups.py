@@ -61,7 +61,7 @@ class Group:
     async def run(self, work: Callable[[Any], Awaitable[Any]]) -> list[Any]:
         session, size = self._session, len(self._members)
         parent = session.occupy_branch()
-        session.stage.journal(GroupStarted(time.time(), self._title, size, parent.keys))
+        session.recorder.journal(GroupStarted(time.time(), self._title, size, parent.keys))
         if self._ends_items and (entered := [item for item in self._items if item is not None]):
             session.items.record(ItemsEntered(entered))
         session.tally.unstarted_branches += size
@@ -73,7 +73,7 @@ class Group:
         if any(outcome is None for outcome in self._outcomes):
             raise Halted
         failed = sum(not outcome.ok for outcome in self._outcomes)
-        session.stage.journal(GroupEnded(time.time(), self._title, size - failed, failed, parent.keys))
+        session.recorder.journal(GroupEnded(time.time(), self._title, size - failed, failed, parent.keys))
         if self._collect:
             return self._outcomes
         if self._first_error:
@@ -94,7 +94,7 @@ class Group:
                     await self._width.acquire()
                 if index and index % _STARTED_AT_ONCE == 0:
                     await session.gate.admit_branches()
-                if session.halt:
+                if session.halting.halt:
                     break
                 self._started += 1
                 session.tally.unstarted_branches -= 1
@@ -147,7 +147,7 @@ class Group:
                 self._outcomes[index] = Outcome(key, True, value)
         finally:
             parent.join(branch, history_at_fork)
-            if account and (ending := account.ending(self._outcomes[index], self._session.redactor)):
+            if account and (ending := account.ending(self._outcomes[index], self._session.brief.redactor)):
                 self._session.items.record(ending)
             if self._width:
                 self._width.release()
@@ -157,8 +157,8 @@ class Group:
             return Outcome(key, False, None, error.cause, error.message)
         if isinstance(error, GroupFailed):
             return Outcome(key, False, None, error.cause, str(error))
-        self._session.say("error", user_traceback(error), branch.keys)
-        return Outcome(key, False, None, "workflow-error", self._session.redactor.text(describe(error)))
+        self._session.voice.say("error", user_traceback(error), branch.keys)
+        return Outcome(key, False, None, "workflow-error", self._session.brief.redactor.text(describe(error)))
 
     def _fail(self, index: int, branch: Branch, outcome: Outcome[Any], error: BaseException | None) -> None:
         self._session.branch_failed(branch)

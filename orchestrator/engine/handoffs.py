@@ -17,7 +17,7 @@ _LABEL = "operator"
 
 
 def await_operator(session: Session, prompt: str, options: Iterable[str] | None, artifacts: Iterable[Any]) -> str:
-    prompt = session.redactor.text(checks.text("The question", prompt, may_be_blank=False))
+    prompt = session.brief.redactor.text(checks.text("The question", prompt, may_be_blank=False))
     listed = () if options is None else tuple(checks.as_list("options", options))
     if len({checks.text("An option", option, may_be_blank=False) for option in listed}) < len(listed):
         raise WorkflowError("The options of a question must all differ.")
@@ -30,17 +30,17 @@ def await_operator(session: Session, prompt: str, options: Iterable[str] | None,
     name = call_name(_LABEL, branch.keys)
     for artifact in shown:
         documents.consume(session, artifact)
-    if answer := session.answers.get(identity):
+    if answer := session.brief.answers.get(identity):
         branch.fold(f"{identity} {answer.text!r}")
         said = "declined" if answer.text is None else f"answered {answer.text!r} to"
-        session.say("log", f"{answer.by} {said} question {identity}.", branch.keys)
+        session.voice.say("log", f"{answer.by} {said} question {identity}.", branch.keys)
         if answer.text is None:
             raise Declined(f"The operator declined the question: {prompt:.200}")
         return answer.text
     call = Call(identity, identity, _LABEL, branch.keys)
     if branch.blocked_by:
         raise CallFailed(call, "unconfirmed", f"It was not asked, since {branch.blocked_by.name} is unconfirmed.")
-    if not session.has_operator:
+    if not session.brief.has_operator:
         raise CallFailed(call, "no-operator", NO_OPERATOR)
     session.parked.append(Question(identity, name, prompt, listed, shown, time.time()))
     branch.parked = True

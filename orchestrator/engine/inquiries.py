@@ -14,15 +14,17 @@ from evidence.errors import FanfoldError
 from evidence.presentation import duration_text
 from evidence.records import Call, Inquiry
 from evidence.run_folder import RunFolder
+from orchestrator.engine.halting import Halting
+from orchestrator.engine.voice import Voice
 
 _POLL_SECONDS = 0.1
 
 
 class Inquiries:
-    def __init__(self, run: RunFolder) -> None:
+    def __init__(self, run: RunFolder, halting: Halting, voice: Voice) -> None:
         self.pending: dict[str, Question] = {}  # oldest first
-        self.say: Callable[[str, tuple[str, ...]], None] = lambda text, keys: None
-        self.on_fault: Callable[[FanfoldError], None] = lambda _: None
+        self._halting = halting
+        self._voice = voice
         self._run = run
         self._numbers = itertools.count(1)
         self._waits: dict[str, asyncio.Task[None]] = {}  # by execution
@@ -62,10 +64,12 @@ class Inquiries:
                         answers[question.id] = answer
                         del self.pending[question.id]
             waited = duration_text(time.time() - asked[0].asked_at)
-            self.say(f"{call.label} waited {waited} for the operator's answer to {', '.join(answers)}.", call.keys)
+            self._voice.say(
+                "log", f"{call.label} waited {waited} for the operator's answer to {', '.join(answers)}.", call.keys
+            )
             reply(True, msgspec.json.encode([answers[question.id].text for question in asked]).decode())
         except FanfoldError as fault:
-            self.on_fault(fault)
+            self._halting.fail(fault)
         finally:
             for question in asked:
                 if self.pending.pop(question.id, None):

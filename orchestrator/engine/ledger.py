@@ -2,19 +2,34 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Protocol
 
-from evidence.errors import Displaced, FanfoldError, Unwritable
+from evidence.errors import Displaced, Unwritable
 from evidence.items import ItemRecord
 from evidence.journal import JournalRecord
+from evidence.lease import Lease
 from evidence.logs import LogWriter
 from evidence.records import Order, ReplayRecord, Request
 from evidence.requests import RequestLog
 from evidence.run_folder import RunFolder
+from orchestrator.engine.halting import Halting
+from orchestrator.engine.scope import current_scope
+
+
+class Recorder(Protocol):
+    """A ledger as a session uses it. A dry run's keeps nothing."""
+
+    def journal(self, event: JournalRecord) -> None: ...
+
+    def record(self, record: ReplayRecord) -> None: ...
+
+    def check_lease(self) -> None: ...
 
 
 class Ledger:
-    def __init__(self, run: RunFolder, check_lease: Callable[[], None]) -> None:
-        self.check_lease = check_lease
+    def __init__(self, run: RunFolder, lease: Lease, halting: Halting) -> None:
+        self._lease = lease
+        self._halting = halting
         self._requests = RequestLog(run.requests)
         self._replay = LogWriter(run.replay)
         self._journal = LogWriter(run.journal)
@@ -26,7 +41,9 @@ class Ledger:
         self._closed = False
         self.fault: Displaced | Unwritable | None = None
         self.on_commit: Callable[[], None] = lambda: None
-        self.on_fault: Callable[[FanfoldError], None] = lambda _: None
+
+    def check_lease(self) -> None:
+        self._lease.check()
 
     def request(self, request: Request) -> tuple[int, int]:
         """Returns its offset and length."""
@@ -41,6 +58,8 @@ class Ledger:
 
     def journal(self, event: JournalRecord) -> None:
         self._journal.append(event)
+        if (scope := current_scope.get(None)) and scope.journal:
+            scope.journal(event)
         self._commit_soon()
 
     def item(self, record: ItemRecord) -> None:
@@ -80,7 +99,7 @@ class Ledger:
             self._orders.flush()
         except (Displaced, Unwritable) as fault:
             self.fault = fault
-            self.on_fault(fault)
+            self._halting.fail(fault)
         else:
             self.on_commit()
 

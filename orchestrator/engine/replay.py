@@ -43,6 +43,7 @@ class Hold:
     ]
 
 
+FAILED_BEFORE = Fresh("it failed before")
 _NEW = Fresh("no answer is recorded")
 
 
@@ -155,7 +156,7 @@ class Replay:
             return Reuse(record)
         if call.label in self._keep and (earlier := self._answer_at.get(call.place)):
             return Reuse(earlier, kept=True)
-        return Fresh("it failed before") if record else self._unrecorded(call)
+        return FAILED_BEFORE if record else self._unrecorded(call)
 
     def _decide_by_causes(self, call: Call) -> Reuse | Fresh | Hold:
         assert call.causes
@@ -169,7 +170,7 @@ class Replay:
         if record is None or (record.call.place == call.place and self._displaced(call, call.place)):
             return self._decide_other_request(call, reverted=record is not None)
         if record.execution in self._to_retry:
-            return Fresh("it failed before")
+            return FAILED_BEFORE
         same_history = record.call.causes is not None and record.call.causes.history == call.causes.history
         if same_history and not self._displaced(call, call.causes.point):
             return Reuse(record)

@@ -15,7 +15,7 @@ from evidence.documents import Artifact
 from evidence.work import CommandWork, Limits
 from orchestrator.engine import checks, children, documents, fusion, groups, handoffs
 from orchestrator.engine.agent_calls import AgentOptions, agent_call, place_in_worktree
-from orchestrator.engine.errors import CallFailed, GroupFailed, Halted, Outcome, WorkflowError
+from orchestrator.engine.errors import CallFailed, Outcome
 from orchestrator.engine.scope import current_scope
 from orchestrator.engine.session import Session
 from orchestrator.engine.spec import CallSpec
@@ -137,7 +137,7 @@ class Run:
         Say `idempotent` only if running it twice, or again after it was cut off, does no harm.
         """
         work = CommandWork(checks.argv(argv), None if stdin is None else checks.text("stdin", stdin))
-        limits = Limits(self._session.limits.timeout if timeout is None else checks.seconds("timeout", timeout))
+        limits = Limits(self._session.brief.limits.timeout if timeout is None else checks.seconds("timeout", timeout))
         spec = CallSpec(
             checks.label(label), work, limits, sees=True, idempotent=bool(idempotent), queue=checks.queue(queue)
         )
@@ -163,34 +163,9 @@ class Run:
         **options: Unpack[AgentOptions],
     ) -> Any:
         """The judge's answer, from the members'. Raises GroupFailed if fewer than `quorum` answer: by default, all."""
-        session, panel, bench = self._session, fusion.seats(members), fusion.seat(judge)
-        if quorum is not None and checks.count("quorum", quorum) > len(panel):
-            raise WorkflowError(f"A quorum of {quorum} needs as many members, and there are {len(panel)}.")
-        of_judge, shared = fusion.options_of(bench, options), options.copy()
-        shared.pop("fallback", None)
-        # No member is paid if the judge can't sit.
-        judging, _ = agent_call(session, question, label, choice, output, of_judge)
-        specs = [
-            agent_call(
-                session,
-                fusion.member_prompt(question, context, seat),
-                label,
-                None,
-                None,
-                fusion.options_of(seat, shared),
-            )[0]
-            for seat in panel.values()
-        ]
-        if not session.resumed and not session.stage.can_afford([*specs, judging]):
-            raise Halted
-        branches = [partial(session.call, spec) for spec in specs]
-        outcomes = await self.parallel(branches, keys=list(panel), title=label, on_failure="collect")
-        if sum(outcome.ok for outcome in outcomes) < (quorum or len(panel)):
-            raise GroupFailed(label, outcomes, None)
-        prompt = fusion.judge_prompt(question, context, bench, outcomes)
-        return await self.agent(
-            prompt, label=bench.get("label", f"{label}-judge"), choice=choice, output=output, **of_judge
-        )
+        panel = fusion.Panel(question, context, members, judge, quorum, label)
+        prompt, judging = await panel.hear_members(self._session, choice, output, options)
+        return await self.agent(prompt, label=panel.judges_label, choice=choice, output=output, **judging)
 
     @overload
     async def parallel(
@@ -305,12 +280,12 @@ class Run:
         """What `fanfold check` says of a file in the project, as it is now. A missing file fails the check."""
         checks.one_of("profile", profile, get_args(Profile))
         current_scope.get().basis.looked = True
-        return self._session.library.check_source(self._session.root / path, profile)
+        return self._session.brief.library.check_source(self._session.root / path, profile)
 
     @property
     def workspace_dir(self) -> Path:
         """This lineage's own folder, relative to the project."""
-        return Path(self._session.workspace)
+        return Path(self._session.brief.workspace)
 
     def phase(self, name: str) -> None:
         """Names what this branch is doing from here on."""
@@ -318,10 +293,10 @@ class Run:
         branch.phase = checks.text("A phase's name", name, may_be_blank=False)
         if not branch.keys:
             self._session.tally.phase = name
-        self._session.say("phase", name, branch.keys)
+        self._session.voice.say("phase", name, branch.keys)
 
     def log(self, text: str) -> None:
-        self._session.say("log", str(text), self._session.branch().keys)
+        self._session.voice.say("log", str(text), self._session.branch().keys)
 
     def now(self) -> datetime:
         """The time, in UTC. A resume gets the same value."""

@@ -5,24 +5,29 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any
 
 from evidence.documents import Artifact, Divergence, Question, ReplayCounts
-from evidence.errors import FanfoldError
-from evidence.journal import CallEnded, CallStarted, JournalRecord, Said
-from evidence.records import Blamed, Call, Drawn, ReplayRecord, Settled
+from evidence.errors import Displaced
+from evidence.journal import CallEnded, CallStarted
+from evidence.records import Blamed, Call, Drawn, Settled
 from evidence.run_folder import RunFolder
 from evidence.work import Tools
+from orchestrator.engine import caps
 from orchestrator.engine.branch import Branch, Occurrences, current_branch, digest
 from orchestrator.engine.brief import Brief
 from orchestrator.engine.errors import CallFailed, Halt, Halted, WorkflowError
 from orchestrator.engine.gate import Gate
+from orchestrator.engine.halting import Halting
 from orchestrator.engine.item_endings import charge_item
 from orchestrator.engine.items import Items
-from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
+from orchestrator.engine.ledger import Recorder
+from orchestrator.engine.performing import OpenCall, Performer
+from orchestrator.engine.replay import FAILED_BEFORE, Fresh, Hold, Replay, Reuse
 from orchestrator.engine.reuse import decide
 from orchestrator.engine.scope import Scope, current_scope
 from orchestrator.engine.spec import CallSpec
+from orchestrator.engine.voice import Voice
 
 _OVERLAP = (
     "Two calls or groups overlap in one branch, as with asyncio.gather or create_task, so their order can't be "
@@ -39,56 +44,39 @@ class Tally:
     replay: ReplayCounts = field(default_factory=ReplayCounts)
 
 
-class Stage(Protocol):
-    """Where a session's calls are performed and recorded: for real, or in a dry run."""
-
-    def journal(self, event: JournalRecord) -> None: ...
-
-    def record(self, record: ReplayRecord) -> None: ...
-
-    def decided(self, call: Call, decision: Reuse | Fresh | Hold) -> None: ...
-
-    async def outwait_inherited(self, call: Call) -> None: ...
-
-    async def perform(self, call: Call, spec: CallSpec, on_start: Callable[[], None]) -> Settled:
-        """Calls `on_start` when the call has a slot, before each execution."""
-
-    def is_uncertain(self, call: Call) -> bool: ...
-
-    def can_afford(self, agents: list[CallSpec]) -> bool: ...
-
-
 class Session:
-    def __init__(self, stage: Stage, replay: Replay, gate: Gate, brief: Brief, run: RunFolder | None) -> None:
+    def __init__(
+        self,
+        brief: Brief,
+        run: RunFolder | None,
+        replay: Replay,
+        gate: Gate,
+        performer: Performer,
+        recorder: Recorder,
+        halting: Halting,
+        voice: Voice,
+    ) -> None:
         """With no `run`, for a dry run."""
-        self.stage = stage
+        self.brief = brief
         self.gate = gate
+        self.performer = performer
+        self.recorder = recorder
+        self.halting = halting
+        self.voice = voice
         self.scope = Scope(brief.loaded, brief.items, run)
-        self.resolver, self.library, self.models = brief.resolver, brief.library, brief.models
-        self.project, self.root, self.workspace = brief.project, brief.project.root, brief.workspace
-        self.redactor, self.limits = brief.redactor, brief.limits
-        self.has_operator, self.answers = brief.has_operator, brief.answers
+        self.root = brief.project.root
         self.resumed = bool(brief.past.runs)
-        self.rehearsing = run is None
+        self.is_dry = run is None
         self.lineage = brief.past.runs[0].id if self.resumed else run.id if run else ""  # its first run's id
         self.parked: list[Question] = []
         self.unstored: dict[Artifact, bytes] = {}  # what a dry run has published
         self.tidy_at_end: list[Callable[[], Awaitable[object]]] = []
-        self.check_lease: Callable[[], None] = lambda: None
-        self.on_fault: Callable[[FanfoldError], None] = lambda _: None
         self.tally = Tally()
-        self.halt: Halt | None = None
         self.held: Counter[tuple[str, str]] = Counter()  # by label and reason
-        self.on_halt: Callable[[Halt], None] = lambda _: None
-        self.on_failed_call: Callable[[], None] = lambda: None
-        self.on_abort: Callable[[], None] = lambda: None
-        self.on_say: Callable[[Said], None] = lambda _: None
         self.moves = replay.moves
         self._replay = replay
         self._keep = frozenset(brief.keep)
-        self._unattended = brief.unattended
         self._rested_on: set[str] = set()
-        self._said_once = set(brief.announced)
         self._occurrences = Occurrences()
 
     @property
@@ -98,27 +86,6 @@ class Session:
     @property
     def default_tools(self) -> Tools | None:
         return current_scope.get(self.scope).loaded.workflow.tools
-
-    def drain(self, halt: Halt) -> None:
-        """No call starts from now on. Those in flight finish."""
-        self.halt = self.halt or halt
-        self.on_halt(halt)
-
-    def abort(self, halt: Halt) -> None:
-        """Cuts the workflow off."""
-        self.halt = halt if self.halt is None or halt.status == "cancelled" else self.halt
-        self.on_abort()
-        self.on_halt(halt)
-
-    def say(self, source: Literal["phase", "log", "notice", "error"], text: str, keys: tuple[str, ...] = ()) -> None:
-        event = Said(time.time(), source, self.redactor.text(text), keys)
-        self.stage.journal(event)
-        self.on_say(event)
-
-    def say_once(self, notice: str) -> None:
-        if notice not in self._said_once:
-            self._said_once.add(notice)
-            self.say("notice", notice)
 
     def branch(self) -> Branch:
         try:
@@ -131,21 +98,21 @@ class Session:
         if branch.parked:
             raise Halted
         if branch.busy:
-            self.abort(Halt("failed", branch.phase or "workflow", "workflow-error", _OVERLAP))
+            self.halting.abort(Halt("failed", branch.phase or "workflow", "workflow-error", _OVERLAP))
             raise WorkflowError(_OVERLAP)
         branch.busy, branch.last_nonzero_exit = True, None
         return branch
 
     def branch_failed(self, branch: Branch) -> None:
         if branch.last_nonzero_exit:
-            self.stage.record(Blamed(branch.last_nonzero_exit))
+            self.recorder.record(Blamed(branch.last_nonzero_exit))
 
     def draw(self, kind: str, fresh_value: Callable[[], float]) -> float:
         identity = self.next_identity(kind)
         value: float | None = self._replay.drawn.get(identity)
         if value is None:
             value = fresh_value()
-            self.stage.record(Drawn(identity, value))
+            self.recorder.record(Drawn(identity, value))
         return value
 
     async def draw_slowly(
@@ -154,24 +121,36 @@ class Session:
         """`changes`: finding the value changes something, so a dry run can't."""
         if self.has_drawn(identity):
             return self._replay.drawn[identity]
-        if changes and (self.rehearsing or self.branch().parked):
-            raise Halted
+        if changes:
+            self._check_may_change()
         value = await fresh_value()
-        self.stage.record(Drawn(identity, value))
+        self.recorder.record(Drawn(identity, value))
         return value
+
+    def _check_may_change(self) -> None:
+        branch = self.branch()
+        if self.is_dry or branch.parked:
+            raise Halted
+        if before := branch.blocked_by:
+            raise CallFailed(before, "unconfirmed", _not_started("A step on a worktree", before))
+        try:
+            self.recorder.check_lease()
+        except Displaced as fault:
+            self.halting.fail(fault)
+            raise Halted from None
 
     def rest_on(self, what: str, text: str) -> None:
         """For source that is read only as the run goes. With nobody watching, an edit must not be paid for."""
         if what in self._rested_on:
             return
         identity, now = f"source {what}", digest(text.encode())
-        if self._unattended and self._replay.drawn.get(identity, now) != now:
-            self.drain(
+        if self.brief.unattended and self._replay.drawn.get(identity, now) != now:
+            self.halting.drain(
                 Halt("failed", "workflow", "source-changed", f"{what} has changed since the run was interrupted.")
             )
             raise Halted
         self._rested_on.add(what)
-        self.stage.record(Drawn(identity, now))
+        self.recorder.record(Drawn(identity, now))
 
     def has_drawn(self, identity: str) -> bool:
         return identity in self._replay.drawn
@@ -187,7 +166,7 @@ class Session:
                 branch, spec.label, spec.work, spec.model, sees=spec.sees, idempotent=spec.idempotent
             )
             if self.resumed:
-                await self.stage.outwait_inherited(call)
+                await self.performer.outwait_inherited(call)
             record = self._reusable(call, spec, branch)
             replayed = isinstance(record, Settled)
             if not isinstance(record, Settled):
@@ -199,9 +178,8 @@ class Session:
     def _reusable(self, call: Call, spec: CallSpec, branch: Branch) -> Settled | Fresh:
         decision = decide(self._replay, call, spec, self.root, self._keep)
         if call.causes and branch.blocked_by and not isinstance(decision, Reuse):
-            message = f"It was not started, since {branch.blocked_by.name}, which comes before it, is unconfirmed."
-            raise CallFailed(call, "unconfirmed", message)
-        self.stage.decided(call, decision)
+            raise CallFailed(call, "unconfirmed", _not_started("It", branch.blocked_by))
+        self.performer.decided(call, decision)
         if isinstance(decision, Hold):
             self.held[call.label, decision.reason] += 1
             raise Halted
@@ -210,18 +188,17 @@ class Session:
         self.tally.replay.replayed_calls += 1
         if decision.kept:
             self.tally.replay.kept_calls += 1
-            self.stage.record(Settled(decision.record.execution, call, decision.record.outcome, "kept"))
+            self.recorder.record(Settled(decision.record.execution, call, decision.record.outcome, "kept"))
         return decision.record
 
     async def _perform(self, call: Call, spec: CallSpec, branch: Branch, fresh: Fresh) -> Settled:
-        if spec.prepare and not self.rehearsing:
+        if spec.prepare and not self.is_dry:
             await spec.prepare()
-        spec.failed_before = fresh.reason == "it failed before"
         started = False
 
         def on_start() -> None:
             nonlocal started
-            if self.halt or self.held:
+            if self.halting.halt or self.held:
                 raise Halted
             if not started:
                 started = True
@@ -229,14 +206,16 @@ class Session:
                 counts.fresh_calls += 1
                 if self.resumed and counts.diverged_at is None:
                     counts.diverged_at = Divergence(call.id, call.name, fresh.reason)
-                self.stage.journal(CallStarted(time.time(), call.id, call.label, call.keys, spec.title, branch.phase))
+                self.recorder.journal(
+                    CallStarted(time.time(), call.id, call.label, call.keys, spec.title, branch.phase)
+                )
 
         try:
-            return await self.stage.perform(call, spec, on_start)
+            return await self.performer.perform(OpenCall(call, spec, fresh is FAILED_BEFORE, on_start))
         except (asyncio.CancelledError, Halted):
             if started:
-                self.stage.journal(CallEnded(time.time(), call.id, call.label, call.keys, cause="cancelled"))
-                if not self.halt and self.stage.is_uncertain(call):
+                self.recorder.journal(CallEnded(time.time(), call.id, call.label, call.keys, cause="cancelled"))
+                if not self.halting.halt and self.performer.is_uncertain(call):
                     branch.blocked_by = call
             raise
 
@@ -244,16 +223,15 @@ class Session:
         outcome = record.outcome
         usage = None if replayed else outcome.usage
         ended = (record.execution, outcome.cause, outcome.message, usage, outcome.model, replayed)
-        self.stage.journal(CallEnded(time.time(), call.id, call.label, call.keys, *ended))
-        if outcome.cause == "cancelled" and self.halt:
+        self.recorder.journal(CallEnded(time.time(), call.id, call.label, call.keys, *ended))
+        if outcome.cause == "cancelled" and self.halting.halt:
             raise Halted
         branch.fold(record.execution)
         charge_item(record)
         if call.causes:
             current_scope.get().basis.note(call, outcome)
         if outcome.cause:
-            self.tally.failed += 1
-            self.on_failed_call()
+            self._count_failure()
             if outcome.cause == "unconfirmed":
                 branch.blocked_by = call
             raise CallFailed(call, outcome.cause, outcome.message)
@@ -261,3 +239,13 @@ class Session:
         if call.idempotent and call.model is None and outcome.value["exit_code"] != 0:
             branch.last_nonzero_exit = record.execution
         return outcome.value
+
+    def _count_failure(self) -> None:
+        self.tally.failed += 1
+        most, run = self.brief.caps.max_failures, self.scope.run
+        if run and most is not None and self.tally.failed >= most:
+            self.halting.drain(caps.halt_at("max_failures", self.brief.caps, run.id))
+
+
+def _not_started(what: str, blocked_by: Call) -> str:
+    return f"{what} was not started, since {blocked_by.name}, which comes before it, is unconfirmed."

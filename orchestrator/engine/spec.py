@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from evidence.records import Conversation
 from evidence.work import AgentWork, Limits, McpServer, Model, Work
 from orchestrator.engine.verdicts import Profile, Verdict
 
@@ -29,12 +28,6 @@ class CallSpec:
     queue: str = DEFAULT_QUEUE
     check: Callable[[Any], str | None] | None = None  # what is wrong with a typed answer
     prepare: Callable[[], Awaitable[None]] | None = None  # before it runs, but not before it is reused
-    # What the lineage knows of it.
-    continues: Conversation | None = None
-    failed_before: bool = False
-    # From an execution that made way for others during an outage.
-    first_failed: int = 0
-    aside: Callable[[], Awaitable[None]] | None = None  # waits until it is to try again
 
 
 @dataclass(frozen=True)

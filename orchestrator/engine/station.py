@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from evidence.records import NO_RETRIES, Call, Trouble, Usage
 from orchestrator.engine.health import Health
 from orchestrator.engine.pacer import Pacer
+from orchestrator.engine.performing import OpenCall
 from orchestrator.engine.spec import CallSpec
 
 _FIRST_WAIT_SECONDS = 0.5
@@ -23,8 +24,7 @@ class Flight:
     """An agent's execution."""
 
     execution: str
-    call: Call
-    spec: CallSpec
+    wanted: OpenCall
     station: "Station"
     allowance: int | None = None
     in_backlog: bool = False
@@ -40,6 +40,14 @@ class Flight:
     refusals: int = 0
     retries: int = 0
     waiting: asyncio.Task[str | None] | None = None
+
+    @property
+    def call(self) -> Call:
+        return self.wanted.call
+
+    @property
+    def spec(self) -> CallSpec:
+        return self.wanted.spec
 
 
 class Station:
@@ -115,7 +123,7 @@ class Station:
             flight.call.id,
             flight.first_failed,
             time.time(),
-            suspect=flight.spec.failed_before,
+            suspect=flight.wanted.failed_before,
             others_wait=self._others_wait(),
         ):
             self.pacer.change(lambda pace, now: pace.pause(trouble.message, trouble.retry_after, now))
@@ -139,6 +147,6 @@ class Station:
         """A failed probe gives its slot to a call that hasn't been tried, in case the fault is in the prompts."""
         is_free_to_go = not (flight.has_had_answer or flight.spec.work.needs_process)
         if flight.is_probe and trouble.kind in ("error", "unavailable") and is_free_to_go and self._others_wait():
-            flight.spec.first_failed, flight.spec.aside = flight.first_failed, self.pacer.stand_aside
+            flight.wanted.first_failed, flight.wanted.aside = flight.first_failed, self.pacer.stand_aside
             return "it makes way for another call while its model is paused"
         return None

@@ -3,8 +3,8 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from evidence.errors import Damaged
 from evidence.executions import Execution, WorkerLogs
@@ -12,7 +12,6 @@ from evidence.lineage import Past
 from evidence.records import (
     Abandoned,
     Asked,
-    Call,
     Cancel,
     Check,
     Inquiry,
@@ -29,48 +28,58 @@ from evidence.records import (
 from evidence.run_folder import RunFolder
 from orchestrator.engine import recovery
 from orchestrator.engine.admission import Admission
-from orchestrator.engine.continuations import Continuations
+from orchestrator.engine.brief import Brief
 from orchestrator.engine.dispatcher import Dispatcher, Route
 from orchestrator.engine.gate import Gate
+from orchestrator.engine.halting import Halting
 from orchestrator.engine.inherited import Inherited
 from orchestrator.engine.inquiries import Inquiries
 from orchestrator.engine.ledger import Ledger
+from orchestrator.engine.performing import OpenCall
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.spec import CallSpec
+from orchestrator.engine.stopped_conversations import StoppedConversations
 
 Ending = Settled | Abandoned
+
+
+class _Awaited(NamedTuple):
+    execution: Execution
+    ending: asyncio.Future[Ending]
+    spec: CallSpec
 
 
 class Supervisor:
     def __init__(
         self,
         run: RunFolder,
-        address: str,
+        brief: Brief,
         ledger: Ledger,
         dispatcher: Dispatcher,
         gate: Gate,
         replay: Replay,
         admission: Admission,
-        key_variables: tuple[str, ...] = (),
+        inquiries: Inquiries,
+        halting: Halting,
     ) -> None:
         self.run = run
         self.executions: dict[str, Execution] = {}  # not closed; this run's, and those that it inherited
         self.unwanted: set[str] = set()  # open executions whose branch was cancelled, or that were recalled
         self.inherited = Inherited(gate)
-        self.admission = admission
-        self.continuations = Continuations()
-        self.inquiries = Inquiries(run)
+        self._admission = admission
+        self.conversations = StoppedConversations()
+        self._inquiries = inquiries
         self.spend = Spend()
-        self.on_damage: Callable[[Damaged], None] = lambda _: None
-        self._address = address
+        self._halting = halting
+        self._address = brief.project.relative(run.path)
         self._ledger = ledger
         self._dispatcher = dispatcher
         self._replay = replay
-        self._key_variables = key_variables
+        self._key_variables = brief.key_variables
         self._loop = asyncio.get_running_loop()
         self._numbers = itertools.count(1)
         self._logs = {run.id: WorkerLogs(run)}
-        self._awaited: dict[str, tuple[Execution, asyncio.Future[Ending], CallSpec]] = {}  # by call id
+        self._awaited: dict[str, _Awaited] = {}  # by call id
         self._answered_again: set[str] = set()  # ids of calls that have an abandoned execution and an answer
         self._abandoned_calls: set[str] = set()
         self._to_send: list[tuple[Reference, Route]] = []
@@ -80,9 +89,9 @@ class Supervisor:
 
     def inherit(self, past: Past) -> None:
         """Adopts the outcomes that earlier runs never recorded, and follows what they left running."""
-        self.continuations = Continuations(past.records)
-        if self.admission.budget:
-            self.admission.budget.inherit(past)
+        self.conversations = StoppedConversations(past.records)
+        if self._admission.budget:
+            self._admission.budget.inherit(past)
         self._logs.update(past.worker_logs)
         self.executions.update(past.executions)
         for execution in past.executions.values():
@@ -94,21 +103,22 @@ class Supervisor:
             if execution.outcome:
                 self._conclude(execution)
 
-    async def send(self, call: Call, spec: CallSpec, on_start: Callable[[], None]) -> Ending:
+    async def send(self, wanted: OpenCall) -> Ending:
         """One execution. Returns once its ending is on disk."""
+        call, spec = wanted.call, wanted.spec
         execution = Execution(f"{self.run.id}.{next(self._numbers)}", call, self.run)
         try:
-            allowance = await self.admission.admit(execution.id, call, spec) if call.model else None
-            on_start()
+            allowance = await self._admission.admit(execution.id, wanted) if call.model else None
+            wanted.on_start()
         except BaseException:
-            self.admission.closed(execution)
+            self._admission.closed(execution)
             raise
-        request = Request(execution.id, call, spec.work, spec.limits, self._key_variables, allowance, spec.continues)
+        request = Request(execution.id, call, spec.work, spec.limits, self._key_variables, allowance, wanted.continues)
         reference = Reference(execution.id, self._address, *self._ledger.request(request))
         self._to_send.append((reference, Route(call.label, spec.queue, spec.work.needs_process)))
         self.executions[execution.id] = execution
         ending: asyncio.Future[Ending] = self._loop.create_future()
-        self._awaited[call.id] = execution, ending, spec
+        self._awaited[call.id] = _Awaited(execution, ending, spec)
         try:
             return await ending
         except asyncio.CancelledError:
@@ -134,7 +144,7 @@ class Supervisor:
                     if execution.outcome:
                         self._conclude(execution)
         except Damaged as damage:
-            self.on_damage(damage)
+            self._halting.fail(damage)
 
     def notice(self, worker: str) -> None:
         """A hint from the broker, which may name anything."""
@@ -181,14 +191,14 @@ class Supervisor:
         reply = partial(self._reply, worker, asked.ask)
         awaited = execution and self._awaited.get(execution.call.id)
         if isinstance(asked.about, Check):
-            problem = awaited[2].check(asked.about.value) if awaited and awaited[2].check else None
+            problem = awaited.spec.check(asked.about.value) if awaited and awaited.spec.check else None
             reply(problem is None, problem or "")
         elif execution is None or execution.id in self.unwanted:
             reply(False, "the run no longer waits for it")
         elif isinstance(asked.about, Turn):
-            self.admission.turn(execution.id, asked.about, reply)
+            self._admission.turn(execution.id, asked.about, reply)
         elif isinstance(asked.about, Inquiry):
-            self.inquiries.ask(execution.id, execution.call, asked.about, reply)
+            self._inquiries.ask(execution.id, execution.call, asked.about, reply)
         elif recovery.may_permit(execution, worker):
             execution.permit = worker
             self._ledger.record(Permit(execution.id, execution.call, worker, time.time()))
@@ -211,9 +221,9 @@ class Supervisor:
             return
         assert execution.outcome
         self.spend.add(execution.outcome.usage)
-        if isinstance(record, Settled) and awaited and awaited[0] is not execution:
-            self._cancel(awaited[0])  # the try that was given up has overtaken its replacement
-            self._awaited[call.id] = execution, awaited[1], awaited[2]
+        if isinstance(record, Settled) and awaited and awaited.execution is not execution:
+            self._cancel(awaited.execution)  # the try that was given up has overtaken its replacement
+            self._awaited[call.id] = awaited._replace(execution=execution)
         elif isinstance(record, Settled) and execution.id in self.unwanted and call.id in self._answered_again:
             record = Surplus(execution.id, record.outcome.usage)
         self._close(execution, record)
@@ -222,11 +232,11 @@ class Supervisor:
         call, was_open = execution.call, execution.state == "open"
         only_try = was_open and call.id not in self._abandoned_calls and execution.id not in self.unwanted
         self._ledger.record(record, recoverable=only_try and recovery.is_plain_answer(execution))
-        self.admission.closed(execution)
-        budget = self.admission.budget
+        self._admission.closed(execution)
+        budget = self._admission.budget
         if budget and budget.soft_cap_reached() and any(e.call.model and not e.starts for e in self.open_executions()):
-            budget.has_room_for(0)
-        self.inquiries.withdraw(execution.id)
+            budget.has_room_for(0)  # which ends the run, so that those still queued are recalled
+        self._inquiries.withdraw(execution.id)
         self.unwanted.discard(execution.id)
         if isinstance(record, Abandoned) and record.worker_lost:
             execution.state = "abandoned"
@@ -237,12 +247,12 @@ class Supervisor:
             if isinstance(record, Settled) and not record.outcome.cause and call.id in self._abandoned_calls:
                 self._answered_again.add(call.id)
         awaited = self._awaited.get(call.id)
-        if awaited and awaited[0] is execution and not isinstance(record, Surplus):
+        if awaited and awaited.execution is execution and not isinstance(record, Surplus):
             del self._awaited[call.id]
-            self._to_tell.append((awaited[1], record))
+            self._to_tell.append((awaited.ending, record))
         else:
             self._replay.add(record)
-            self.continuations.add(record)
+            self.conversations.add(record)
         if was_open and execution.run.id != self.run.id:
             self.inherited.remove(execution)
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from orchestrator.engine.rows import Row
+
 _FAILED_STATUSES = ("failed", "blocked", "cancelled")
 
 
@@ -30,8 +32,8 @@ def stored_form(value: Any) -> Any:
 
 
 def returned_failure(value: Any, *, of_workflow: bool) -> str | None:
-    """The message, if returning this is a failure. A branch's `status` is not read: users' rows have one."""
-    if not isinstance(value, dict):
+    """The message, if returning this is a failure. A row is data, and so may a branch's `status` be."""
+    if not isinstance(value, dict) or isinstance(value, Row):
         return None
     if value.get("ok") is False:
         sign = "ok: False"

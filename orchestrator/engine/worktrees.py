@@ -57,12 +57,12 @@ class Worktree:
         base, prefix = await session.draw_slowly(identity, partial(asyncio.to_thread, locate, session.root, ref))
         words = re.findall(r"[A-Za-z0-9]+", " ".join((label[:24], *session.branch().keys[-1:])))
         worktree = cls(session, "-".join([*words, identity[:10]])[-80:].lstrip("-"), base, prefix, setup)
-        if session.rehearsing:
+        if session.is_dry:
             return worktree
         session.tidy_at_end.append(worktree.remove)
         if worktree._checkout.was_deleted():
             lost = "What was not committed is lost: give --fresh LABEL for the calls that worked in it."
-            session.say("notice", f"The worktree {worktree.address} was deleted, and is made again. {lost}")
+            session.voice.notice(f"The worktree {worktree.address} was deleted, and is made again. {lost}")
             await worktree._ensure()
         if is_new:
             await worktree.prepare()
@@ -71,7 +71,7 @@ class Worktree:
 
     async def diff(self) -> str:
         """Everything that differs from the base, committed or not, new files included."""
-        text: str = await self._recorded("diff", lambda checkout: self._session.redactor.text(checkout.diff()))
+        text: str = await self._recorded("diff", lambda checkout: self._session.brief.redactor.text(checkout.diff()))
         return text
 
     async def commit(self, message: str = "Work by Fanfold") -> str:
@@ -92,7 +92,7 @@ class Worktree:
 
     async def remove(self) -> bool:
         """Removes the folder, unless something in it would be lost. A branch with commits stays."""
-        if self._session.rehearsing:
+        if self._session.is_dry:
             return True
         async with self._lock:
             self._put_off = False
@@ -113,7 +113,7 @@ class Worktree:
         session, parent = self._session, self._session.branch()
         aside = parent.fork(secrets.token_hex(8), "")
         aside.keys = parent.keys
-        limits = Limits(session.limits.timeout)
+        limits = Limits(session.brief.limits.timeout)
         spec = CallSpec("set-up", CommandWork(argv, None, self.address), limits, sees=True, idempotent=True)
         token = current_branch.set(aside)
         try:

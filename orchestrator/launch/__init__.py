@@ -9,7 +9,7 @@ from evidence.documents import Result
 from orchestrator.launch.options import LaunchOptions, Observer
 
 if TYPE_CHECKING:
-    from orchestrator.engine.rehearsal import Plan
+    from orchestrator.engine.dry_run import Plan
 
 Target = str | os.PathLike[str] | Callable[..., Any] | None
 
@@ -33,7 +33,7 @@ def launch(target: Target = None, *, dry_run: bool = False, **options: Unpack[La
     gc.set_threshold(*_GC_THRESHOLDS)
     try:
         prepared = preparation.prepare(target, options, dry_run=dry_run)
-        return life.rehearse(prepared) if dry_run else life.live(prepared, options.get("observer") or Observer())
+        return life.plan_dry_run(prepared) if dry_run else life.live(prepared, options.get("observer") or Observer())
     finally:
         if thresholds != _GC_THRESHOLDS:  # else a run on another thread set them, and restores them
             gc.set_threshold(*thresholds)

@@ -6,22 +6,24 @@ import threading
 import time
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 import uvloop
 
-from evidence.documents import Failure, ReplayCounts, Result, Status
+from evidence.documents import ReplayCounts, Result
 from evidence.errors import FanfoldError, Unwritable
 from evidence.journal import Said
 from evidence.records import Spend
 from evidence.run_folder import RunFolder
 from orchestrator.engine.brief import Brief
-from orchestrator.engine.conductor import STOPPED, Conductor, failure_of_fault
+from orchestrator.engine.conductor import Conclusion, Conductor
 from orchestrator.engine.dispatcher import Dispatcher
-from orchestrator.engine.ending import Return
+from orchestrator.engine.ending import Return, failure_of_halt
 from orchestrator.engine.errors import Halt
+from orchestrator.engine.halting import STOPPED, Halting, halt_for
 from orchestrator.engine.ledger import Ledger
+from orchestrator.engine.voice import Voice
 from orchestrator.launch.options import Observer, Progress
 from orchestrator.launch.preparation import Prepared
 
@@ -31,8 +33,6 @@ if TYPE_CHECKING:
 _TICK_SECONDS = 0.1
 _STOP_SECONDS = 3.0
 
-Verdict = tuple[Status, Any, Failure | None]
-
 
 class Keeper:
     def __init__(
@@ -41,6 +41,7 @@ class Keeper:
         run: RunFolder,
         brief: Brief,
         ledger: Ledger,
+        halting: Halting,
         observer: Observer,
         fleet: "LocalFleet | None",
     ) -> None:
@@ -49,11 +50,12 @@ class Keeper:
         self._run = run
         self._brief = brief
         self._ledger = ledger
+        self._halting = halting
         self._observer = observer
         self._fleet = fleet
         self._loop = uvloop.new_event_loop()
         self._conductor: Conductor | None = None
-        self._verdict: Future[Verdict] = Future()
+        self._conclusion: Future[Conclusion] = Future()
         self._said: queue.SimpleQueue[Said] = queue.SimpleQueue()
         self._stopping_since: float | None = None
 
@@ -61,17 +63,17 @@ class Keeper:
         self._observer.started(self._run, opening)
         engine = threading.Thread(target=self._run_engine, args=(opening,), name="workflow", daemon=True)
         engine.start()
-        while not self._verdict.done():
+        while not self._conclusion.done():
             try:
                 if self._stopping_since and time.monotonic() - self._stopping_since > _STOP_SECONDS and self._conductor:
-                    return self._result(self._verdict_without_the_engine(self._conductor))
-                wait([self._verdict], _TICK_SECONDS)
+                    return self._result(self._conclusion_without_the_engine(self._conductor))
+                wait([self._conclusion], _TICK_SECONDS)
                 self._tick()
             except KeyboardInterrupt:
                 self.interrupted = True
         engine.join(0.5)
         self._tick()
-        return self._result(self._verdict.result())
+        return self._result(self._conclusion.result())
 
     def _tick(self) -> None:
         while not self._said.empty():
@@ -80,43 +82,45 @@ class Keeper:
         if conductor is None:
             return
         self._observer.progressed(_progress(conductor))
-        if self._verdict.done() or self._stopping_since:
+        if self._conclusion.done() or self._stopping_since:
             return
         if self.interrupted or self._observer.stop.is_set() or self._run.stop_requested():
             self._stopping_since = time.monotonic()
-            self._tell_engine(conductor, STOPPED)
+            self._tell_engine(STOPPED)
         elif self._fleet:
             self._fleet.tend()
             if self._fleet.failing:
                 message = f"The private workers keep exiting. Their output is in {self._fleet.log_path}."
-                self._tell_engine(conductor, Halt("failed", "workers", "workers-failed", message))
+                self._tell_engine(Halt("failed", "workers", "workers-failed", message))
 
-    def _tell_engine(self, conductor: Conductor, halt: Halt) -> None:
+    def _tell_engine(self, halt: Halt) -> None:
         with suppress(RuntimeError):  # it has just ended
-            self._loop.call_soon_threadsafe(conductor.session.abort, halt)
+            self._loop.call_soon_threadsafe(self._halting.abort, halt)
 
-    def _verdict_without_the_engine(self, conductor: Conductor) -> Verdict:
+    def _conclusion_without_the_engine(self, conductor: Conductor) -> Conclusion:
         """The workflow is blocking its loop. Once the lease is released, it can commit nothing more."""
         with suppress(Unwritable):
             self._run.request_stop()
-        conductor.session.halt = STOPPED
+        self._halting.halt = STOPPED
         status, failure = conductor.verdict(Return())
-        return status, None, failure
+        return Conclusion(status, None, failure)
 
     def _run_engine(self, opening: str) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             try:
-                self._verdict.set_result(runner.run(self._conduct(opening)))
+                self._conclusion.set_result(runner.run(self._conduct(opening)))
             except FanfoldError as fault:
-                self._verdict.set_result(("failed", None, failure_of_fault(self._run, fault)))
+                self._conclusion.set_result(
+                    Conclusion("failed", None, failure_of_halt(self._run, halt_for(self._run.id, fault)))
+                )
             except BaseException as error:
-                self._verdict.set_exception(error)
+                self._conclusion.set_exception(error)
 
-    async def _conduct(self, opening: str) -> Verdict:
-        project = self._prepared.project
+    async def _conduct(self, opening: str) -> Conclusion:
+        voice = Voice(self._brief, self._ledger, self._said.put)
         try:
-            self._conductor = Conductor(project, self._run, self._brief, self._ledger, self._dispatcher())
-            return await self._conductor.conduct(opening, self._said.put)
+            self._conductor = Conductor(self._run, self._brief, self._ledger, self._halting, voice, self._dispatcher())
+            return await self._conductor.conduct(opening)
         finally:
             self._ledger.close()
 
@@ -132,12 +136,12 @@ class Keeper:
             project,
             self._run.id,
             self._prepared.process_slots,
-            lambda fault: self._ledger.on_fault(fault),
+            self._halting.fail,
             self._prepared.given.get("stand_in"),
         )
 
-    def _result(self, verdict: Verdict) -> Result:
-        status, value, failure = verdict
+    def _result(self, conclusion: Conclusion) -> Result:
+        status, value, failure = conclusion
         conductor = self._conductor
         return Result(
             run_id=self._run.id,
@@ -180,6 +184,6 @@ def _progress(conductor: Conductor) -> Progress:
     running = sum(bool(execution.starts) for execution in sent)
     queued = len(sent) - running + conductor.session.gate.waiting + tally.unstarted_branches
     tokens = spend.input_tokens + spend.output_tokens
-    asked = list(conductor.supervisor.inquiries.pending.values())
+    asked = list(conductor.inquiries.pending.values())
     replayed = tally.replay.replayed_calls
     return Progress(tally.done, tally.failed, running, queued, replayed, tokens, tally.phase, conductor.trouble, asked)

@@ -15,10 +15,12 @@ from evidence.files import make_folder, sync, write_whole, writing
 from evidence.outputs import link_back, write_readme, write_result_copy
 from evidence.pulse import seems_alive
 from evidence.run_folder import RunFolder
-from orchestrator.engine import conductor
+from orchestrator.engine import dry_run
 from orchestrator.engine.brief import Brief
+from orchestrator.engine.dry_run import Plan
+from orchestrator.engine.ending import failure_of_halt
+from orchestrator.engine.halting import Halting, halt_for
 from orchestrator.engine.ledger import Ledger
-from orchestrator.engine.rehearsal import Plan
 from orchestrator.engine.spec import ECHO_NOTICE
 from orchestrator.launch import continuing
 from orchestrator.launch.keeper import Keeper
@@ -31,10 +33,10 @@ if TYPE_CHECKING:
     from orchestrator.fleet.local import LocalFleet
 
 
-def rehearse(prepared: Prepared) -> Plan:
+def plan_dry_run(prepared: Prepared) -> Plan:
     brief = make_brief(prepared)
     refusal = settings_refusal(prepared, brief)
-    walk = conductor.rehearse(brief, lambda worker: seems_alive(prepared.project.worker_heartbeat(worker)))
+    walk = dry_run.walk(brief, lambda worker: seems_alive(prepared.project.worker_heartbeat(worker)))
     with ThreadPoolExecutor(1) as thread:
         plan = thread.submit(asyncio.run, walk).result()
     plan.refusal = str(refusal) if refusal else None
@@ -56,10 +58,11 @@ def live(prepared: Prepared, observer: Observer) -> Result:
             brief.answers.update(answers)
             notices = _fit_to_open_files(prepared, brief)
             fleet = _start_fleet(prepared, stack)
-            run, ledger = _open_run(prepared, brief, held, answers)
+            halting = Halting(prepared.run_id)
+            run, ledger = _open_run(prepared, brief, held, halting, answers)
         except Unwritable as fault:
             raise Refused("evidence-unwritable", f"{fault} Make room there, or choose another --project.") from None
-        keeper = Keeper(prepared, run, brief, ledger, observer, fleet)
+        keeper = Keeper(prepared, run, brief, ledger, halting, observer, fleet)
         result = keeper.keep("\n".join([_opening(prepared, run), *notices]))
         result.sample = run.launch.sample
         persisted = _persist(prepared, run, result, held)
@@ -109,7 +112,7 @@ def _start_fleet(prepared: Prepared, stack: ExitStack) -> "LocalFleet | None":
 
 
 def _open_run(
-    prepared: Prepared, brief: Brief, held: lease.Lease, answers: dict[str, Answer]
+    prepared: Prepared, brief: Brief, held: lease.Lease, halting: Halting, answers: dict[str, Answer]
 ) -> tuple[RunFolder, Ledger]:
     """launch.json comes last: until it is there, the run has not begun."""
     project, past = prepared.project, brief.past
@@ -119,7 +122,7 @@ def _open_run(
     for name, source in prepared.sources.items():
         write_whole(run.runtime / "source" / name, source)
     write_whole(run.items_path, prepared.items_json, exclusive=True)
-    ledger = Ledger(run, held.check)
+    ledger = Ledger(run, held, halting)
     launch = Launch(
         run_id=run.id,
         attempt=past.runs[-1].launch.attempt + 1 if past.runs else 0,
@@ -166,7 +169,7 @@ def _persist(prepared: Prepared, run: RunFolder, result: Result, held: lease.Lea
     except (Displaced, Unwritable) as fault:
         if result.status in ("completed", "awaiting_operator"):
             result.status, result.error = "failed", str(fault)
-            result.failure = conductor.failure_of_fault(run, fault)
+            result.failure = failure_of_halt(run, halt_for(run.id, fault))
         return False
     if result.failure and result.status == "failed":
         log_failure(prepared.project, run.id, result.failure)

@@ -11,6 +11,7 @@ from evidence.items import ItemList
 from evidence.schemas import check_schema
 from orchestrator.engine import checks
 from orchestrator.engine.errors import WorkflowError
+from orchestrator.engine.rows import Row
 from orchestrator.engine.run import Run
 from orchestrator.engine.workflow import workflow
 from orchestrator.launch.tables import Found
@@ -32,7 +33,8 @@ async def map_items(run: Run, text: str) -> list[Any]:
     template = Template(job.template, run._session.items.stored, run._session.root)
 
     async def answer(item: Any) -> Any:
-        return await run.agent(template.fill(item), label="map", choice=job.choice, output=job.schema)
+        value = await run.agent(template.fill(item), label="map", choice=job.choice, output=job.schema)
+        return Row(value) if isinstance(value, dict) else value  # a plain dict with `ok: False` would fail its branch
 
     return await run.pipeline(run.items(), answer, title="map")
 

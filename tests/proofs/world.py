@@ -189,7 +189,7 @@ class _KeeperOnOneThread(keeper.Keeper):
     def keep(self, opening):
         self._loop.call_later(0.3, self._keep_ticking)  # out of step with the sweeps and with the tests' calls
         self._run_engine(opening)
-        return self._result(self._verdict.result())
+        return self._result(self._conclusion.result())
 
     def _keep_ticking(self):
         self._loop.call_later(0.5, self._keep_ticking)

@@ -243,7 +243,7 @@ def test_once_the_time_is_up_a_running_call_finishes_and_no_other_starts(fanfold
     fanfold.workflow("""
         session = run._session
         async def late():
-            while not session.halt:
+            while not session.halting.halt:
                 await asyncio.sleep(0.01)
             open("go", "w").close()
             await run.agent("late", label="late")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from evidence.records import Call, Conversation, Invalidated, Permit, Released, ReplayRecord, Settled
 
 
-class Continuations:
+class StoppedConversations:
     def __init__(self, records: Iterable[ReplayRecord] = ()) -> None:
         self._stopped: dict[str, Settled] = {}  # by place
         for record in records:

@@ -1,4 +1,4 @@
-"""The stage of a dry run: it walks the workflow on recorded answers, calls nothing and writes nothing."""
+"""A dry run: it walks the workflow on recorded answers, calls nothing and writes nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,9 +8,17 @@ from evidence.journal import JournalRecord
 from evidence.lineage import Past
 from evidence.records import Call, ReplayRecord, Settled
 from orchestrator.engine import recovery
+from orchestrator.engine.brief import Brief
+from orchestrator.engine.ending import run_workflow
 from orchestrator.engine.errors import Halted
+from orchestrator.engine.gate import Gate
+from orchestrator.engine.halting import Halting
+from orchestrator.engine.performing import OpenCall
 from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
+from orchestrator.engine.session import Session
 from orchestrator.engine.spec import CallSpec
+from orchestrator.engine.tracebacks import describe
+from orchestrator.engine.voice import Voice
 
 
 @dataclass
@@ -32,7 +40,34 @@ class Plan:
     refusal: str | None = None  # why the resume would not begin
 
 
-class Rehearsal:
+async def walk(brief: Brief, is_alive: Callable[[str], bool]) -> Plan:
+    replay = brief.replay()
+    planner, recorder = _Planner(brief.past, replay, is_alive), _NoRecorder()
+    for invalidation in brief.fresh:
+        replay.add(invalidation)
+    voice = Voice(brief, recorder, lambda said: None)
+    session = Session(brief, None, replay, Gate(brief.concurrency), planner, recorder, Halting(""), voice)
+    ended = await run_workflow(session)
+    plan = planner.plan
+    for question in session.parked:
+        plan.calls.append(PlannedCall(question.id, "operator", question.name, "stop", "it asks the operator"))
+    plan.complete = ended.returned or ended.error is not None
+    plan.error = describe(ended.error) if ended.error else ended.failure_message
+    return plan
+
+
+class _NoRecorder:
+    def journal(self, event: JournalRecord) -> None:
+        pass
+
+    def record(self, record: ReplayRecord) -> None:
+        pass
+
+    def check_lease(self) -> None:
+        pass
+
+
+class _Planner:
     def __init__(self, past: Past, replay: Replay, is_alive: Callable[[str], bool]) -> None:
         self.plan = Plan()
         self._in_flight: set[str] = set()
@@ -45,12 +80,6 @@ class Rehearsal:
                 self._in_flight.add(execution.call.id)
             elif execution.state == "open":
                 replay.add(recovery.give_up(execution))
-
-    def journal(self, event: JournalRecord) -> None:
-        pass
-
-    def record(self, record: ReplayRecord) -> None:
-        pass
 
     def decided(self, call: Call, decision: Reuse | Fresh | Hold) -> None:
         if isinstance(decision, Fresh):
@@ -69,7 +98,7 @@ class Rehearsal:
             self._add(call, "wait", "it is still in flight")
             raise Halted
 
-    async def perform(self, call: Call, spec: CallSpec, on_start: Callable[[], None]) -> Settled:
+    async def perform(self, wanted: OpenCall) -> Settled:
         raise Halted
 
     def is_uncertain(self, call: Call) -> bool:
