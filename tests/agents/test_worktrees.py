@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from orchestrator import launch, workflow
+from orchestrator import CallFailed, launch, workflow
 from tests.agents.scripts import RESUME, git, steps, write
 from tests.support.model_server import Reply
 
@@ -163,3 +163,14 @@ def test_a_resume_says_so_when_a_worktree_with_changes_was_deleted(run_flow, fan
     shutil.rmtree(fanfold.root / run_flow(flow).result["path"])
     run_flow(flow, **RESUME)
     assert b"What was not committed is lost" in fanfold.evidence()
+
+
+def test_half_made_edits_of_an_unconfirmed_call_are_not_committed(run_flow, fanfold, base):
+    async def flow(run):
+        tree = await run.worktree("tree")
+        with pytest.raises(CallFailed):
+            await run.command(["sh", "-c", "echo half > a.txt; sleep 60"], label="sh", worktree=tree, timeout=0.5)
+        await tree.commit()
+
+    assert "A step on a worktree was not started" in run_flow(flow).error
+    assert [git(fanfold.root, "rev-parse", branch) for branch in branches(fanfold.root)] == [base]

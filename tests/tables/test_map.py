@@ -93,3 +93,13 @@ def test_a_bad_map_is_refused_before_any_call(fanfold, server, arguments, messag
     assert done.json["event"] == "workflow_rejected"
     assert message in done.json["message"]
     assert has_no_runs(fanfold)
+
+
+def test_an_answer_that_says_no_is_no_failure(fanfold):
+    fanfold.items(["a"])
+    fanfold.write(
+        "s.json", json.dumps({"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]})
+    )
+    assert fanfold("map", "{item}", "--items", "items.txt", "--schema", "s.json", "--model", "echo").json == [
+        {"ok": False}
+    ]
