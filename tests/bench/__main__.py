@@ -1,83 +1,68 @@
 """The command line, and the rounds."""
 
-import os
-import platform
 import signal
 import sys
-import tempfile
+import time
 from collections import defaultdict
-from contextlib import closing
+from pathlib import Path
 
 import click
 
-from tests.bench import report
 from tests.bench.meter import Sample
-from tests.bench.systems import CHECKOUT, ENVIRONMENT
-from tests.bench.trials import Trial
-from tests.bench.workloads import WORKLOADS, Workload
-from tests.support.sandbox import Sandbox
-
-_SCRATCH = CHECKOUT / ".bench"  # the system's temporary folder may be in memory, where a sync costs nothing
-_TRIAL_SECONDS = 600
+from tests.bench.project import SCRATCH, new_project
+from tests.bench.report import Samples
+from tests.bench.results import Results
+from tests.bench.workload import Trial, Workload
+from tests.bench.workloads import WORKLOADS
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="Times that each is measured.")
 @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Multiplies the number of calls.")
-def main(names: tuple[str, ...], rounds: int, scale: float) -> None:
+@click.option("--output", type=Path, help="The folder for the tables, samples and chart. Default: a new one in .bench.")
+def main(names: tuple[str, ...], rounds: int, scale: float, output: Path | None) -> None:
     """Measure the named workloads, or all. Exits with 1 if a trial fails or, at a scale of 1, a target is missed."""
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     signal.signal(signal.SIGALRM, _time_out)
-    _SCRATCH.mkdir(exist_ok=True)
-    load = os.getloadavg()[0]
-    measured, compared, failed = {}, {}, []
+    output = output or SCRATCH / time.strftime("%Y%m%d-%H%M%S")
+    click.echo(f"Results go to {output}", err=True)
+    results = Results(output, scale)
     for name in dict.fromkeys(names or WORKLOADS):
         workload = WORKLOADS[name](scale)
-        measured[name], sound = _measure(name, workload, rounds)
-        if sound:
-            compared[name] = workload.compare(report.medians_of(measured[name]))
-        else:
-            failed.append(name)
-    judged = scale == 1
-    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {load:.1f} at the start"
-    print(f"{rounds} round(s) on {machine}, Python {platform.python_version()}. CPU and memory include Redis.")
-    print(f"\n{report.figures_table(measured)}\n\n{report.comparisons_table(compared, judged=judged)}")
-    if failed:
-        print(f"\n**A trial failed in: {', '.join(failed)}.**")
-    missed = judged and not all(comparison.met for comparisons in compared.values() for comparison in comparisons)
-    sys.exit(1 if failed or missed else 0)
+        results.add(name, workload, *_measure(name, workload, rounds))
+    click.echo(results.markdown, nl=False)
+    sys.exit(0 if results.passed else 1)
 
 
-def _measure(name: str, workload: Workload, rounds: int) -> tuple[report.Samples, bool]:
-    """Also says whether every trial passed. Systems take turns, so that a drift in the machine's speed hits all."""
-    samples, sound = defaultdict(list), True
+def _measure(name: str, workload: Workload, rounds: int) -> tuple[Samples, int]:
+    """Also counts the trials that failed. Systems take turns, so that a drift in the machine's speed hits all."""
+    samples, failures = defaultdict(list), 0
     for number in range(1, rounds + 1):
-        for trial in workload.trials if number % 2 else reversed(workload.trials):
+        trials = workload.trials + (workload.once if number == 1 else [])
+        for trial in trials if number % 2 else reversed(trials):
             try:
-                for row, sample in _in_a_new_project(trial).items():
+                for row, sample in _in_a_new_project(trial, workload.trial_seconds).items():
                     samples[row].append(sample)
                     click.echo(f"{name}, round {number}: {row}: {sample.seconds:.2f} s", err=True)
             except Exception as failure:
-                sound = False
+                failures += 1
                 click.echo(f"{name}, round {number} FAILED: {type(failure).__name__}: {failure}", err=True)
-    return samples, sound
+    return samples, failures
 
 
-def _in_a_new_project(trial: Trial) -> dict[str, Sample]:
-    with tempfile.TemporaryDirectory(dir=_SCRATCH) as folder, closing(Sandbox(folder)) as sandbox:
-        sandbox.env.update(ENVIRONMENT)
-        sandbox.write("fanfold.toml", "")  # or the checkout could be taken for the project
-        signal.alarm(_TRIAL_SECONDS)
+def _in_a_new_project(trial: Trial, seconds: int) -> dict[str, Sample]:
+    with new_project() as project:
+        signal.alarm(seconds)
         try:
-            return trial(sandbox)
+            return trial(project)
         finally:
             signal.alarm(0)
 
 
 def _time_out(*_: object) -> None:
-    raise TimeoutError(f"it did not finish in {_TRIAL_SECONDS} s")
+    raise TimeoutError("it did not finish in its workload's `trial_seconds`")
 
 
 if __name__ == "__main__":

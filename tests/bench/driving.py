@@ -17,6 +17,7 @@ class Program:
     module: str  # under drivers/
     python: Path = Path(sys.executable)
     options: dict = field(default_factory=dict)
+    workers: list[Running] = field(default_factory=list)
 
 
 class Driver:

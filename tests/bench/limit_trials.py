@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 from tests.bench.meter import Sample
-from tests.bench.trials import Trial
+from tests.bench.workload import Trial
 from tests.support.flows import FAN_OUT, RUN, answers
 from tests.support.model_server import ModelServer, Reply
 from tests.support.sandbox import Sandbox

@@ -11,7 +11,7 @@ import psutil
 
 # A look at memory takes CPU from what is measured, so looks grow rarer once a short command would have ended.
 _PAUSES = (0.05,) * 6
-_LATER_PAUSE = 0.25
+_LATER_PAUSE, _LASTING_PAUSE = 0.25, 0.9
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,22 @@ class Sample:
     seconds: float
     cpu_seconds: float | None = None
     peak_bytes: int | None = None
+    repeats: int | None = None  # calls that ran again
 
 
-def measure(calls: int, action: Callable[[], object], *, uncounted: Collection[int] = ()) -> Sample:
-    """`uncounted` holds process ids. The harness's own process never counts."""
+def measure(
+    calls: int, action: Callable[[], object], *, uncounted: Collection[int] = (), lasting: bool = False
+) -> Sample:
+    """`uncounted` holds process ids. The harness's own process never counts.
+
+    Processes that are `lasting` can be looked at once the clock has stopped, and are disturbed less before.
+    """
     footprints = [0]
     ended = threading.Event()
 
     def watch_memory() -> None:
-        pauses = iter(_PAUSES)
-        while not ended.wait(next(pauses, _LATER_PAUSE)):
+        pauses = iter(() if lasting else _PAUSES)
+        while not ended.wait(next(pauses, _LASTING_PAUSE if lasting else _LATER_PAUSE)):
             footprints.append(_total(_memory, uncounted))
 
     watcher = threading.Thread(target=watch_memory, daemon=True)

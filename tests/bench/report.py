@@ -1,7 +1,7 @@
 """Medians, comparisons, and their Markdown."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass
 from statistics import median
 
@@ -29,6 +29,20 @@ class Comparison:
         return f"at most {self.at_most:.3g}" if self.at_most else ""
 
 
+@dataclass(frozen=True)
+class Panel:
+    """A bar for each row, where shorter is better."""
+
+    title: str
+    unit: str
+    figure: Callable[[Sample], float]
+    without: str | None = None  # a row that does other work
+
+    def of(self, samples: Samples) -> dict:
+        bars = {name: list(map(self.figure, rounds)) for name, rounds in samples.items() if name != self.without}
+        return {"title": self.title, "unit": self.unit, "bars": bars}
+
+
 def medians_of(samples: Samples) -> Medians:
     return {name: _median(rounds) for name, rounds in samples.items()}
 
@@ -53,7 +67,7 @@ def _figures(rounds: list[Sample]) -> list[str]:
     return [
         f"{middle.calls:,.0f}",
         f"{middle.seconds:.2f}",
-        f"{min(times):.2f} to {max(times):.2f}",
+        f"{min(times):.2f} to {max(times):.2f}" if len(times) > 1 else "one round",
         f"{middle.calls / middle.seconds:,.0f}",
         "" if middle.cpu_seconds is None else f"{1000 * middle.cpu_seconds / middle.calls:.3f}",
         "" if middle.peak_bytes is None else f"{middle.peak_bytes / 1e6:,.0f}",
@@ -67,11 +81,15 @@ def comparisons_table(compared: dict[str, list[Comparison]], *, judged: bool) ->
         return ("yes" if comparison.met else "**no**") if judged else "not judged at this scale"
 
     rows = (
-        [workload, comparison.what, f"{comparison.value:.2f}", comparison.target, verdict(comparison)]
+        [workload, comparison.what, _number(comparison.value), comparison.target, verdict(comparison)]
         for workload, comparisons in compared.items()
         for comparison in comparisons
     )
     return _markdown(["Workload", "Of the medians", "Result", "Target", "Met"], rows)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 or isinstance(value, int) else f"{value:.2f}"
 
 
 def _markdown(header: list[str], rows: Iterable[list[str]]) -> str:

@@ -1,110 +1,76 @@
 """What is measured, and what it is held to. `scale` multiplies the number of calls."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 
-from tests.bench import command_trials, limit_trials, trials
-from tests.bench.drivers.protocol import CONCURRENCY, Job
+from tests.bench import command_trials, http_trials, limit_trials, size_trials, trials
+from tests.bench.drivers.protocol import Job
+from tests.bench.peer_workloads import CLUSTER, FANFOLD, chain, fanout, http, killed, waiting
 from tests.bench.report import Comparison, Medians
-from tests.bench.systems import SLOTS, WORKERS, System, celery, fanfold_cluster, fanfold_embedded, langgraph
-
-CLUSTER, EMBEDDED, LANGGRAPH = "Fanfold, 2 workers", "Fanfold, embedded", "LangGraph, SQLite"
-
-# Which pool is fastest depends on the machine, so each runs, and Fanfold is compared with the best.
-_CELERY_FOR_QUICK_CALLS = {
-    "Celery, prefork of 2": celery("prefork", workers=1, concurrency=2, prefetch=64),
-    "Celery, 1 solo worker": celery("solo", workers=1, concurrency=1, prefetch=64),
-    "Celery, 2 solo workers": celery("solo", workers=2, concurrency=1, prefetch=64),
-}
-_CELERY_FOR_SLOW_CALLS = {
-    "Celery, 500 threads": celery("threads", workers=1, concurrency=CONCURRENCY, prefetch=4),
-    "Celery, 2 workers of 250 threads": celery("threads", workers=2, concurrency=CONCURRENCY // 2, prefetch=2),
-}
+from tests.bench.systems import SLOTS, WORKERS, fanfold_cluster
+from tests.bench.workload import Workload, scaled
 
 
-@dataclass(frozen=True)
-class Workload:
-    trials: list[trials.Trial]
-    compare: Callable[[Medians], list[Comparison]]
+def crowd(scale: float) -> Workload:
+    calls = scaled(10_000, scale)
+    job = Job("fanout", calls, latency=5, concurrency=calls)
+    system = partial(fanfold_cluster, slots=math.ceil(calls / WORKERS))
+
+    def compare(medians: Medians) -> list[Comparison]:
+        return [Comparison(f"Time / the ideal {job.latency} s", medians[CLUSTER].seconds / job.latency, at_most=4)]
+
+    return Workload([http_trials.over_http(CLUSTER, system, job)], compare)
 
 
-def _scaled(calls: int, scale: float) -> int:
-    return math.ceil(calls * scale)
+def slow_files(scale: float) -> Workload:
+    job = Job("fanout", scaled(10_000, scale))
+    slowed = {name: f"{name}, 5 ms a sync or open" for name in FANFOLD}
 
+    def compare(medians: Medians) -> list[Comparison]:
+        return [
+            Comparison(f"Rate, slowed / not: {name}", medians[name].seconds / medians[slow].seconds, at_least=0.5)
+            for name, slow in slowed.items()
+        ]
 
-def _side_by_side(job: Job, systems: dict[str, System]) -> list[trials.Trial]:
-    return [trials.driven(name, system, job) for name, system in systems.items()]
-
-
-def _against_celery(medians: Medians, pools: dict[str, System], at_least: float | None = None) -> Comparison:
-    best = min(medians[name].seconds for name in pools)
-    return Comparison(
-        "Calls a second, on workers / the best Celery", best / medians[CLUSTER].seconds, at_least=at_least
+    pairs = (
+        (trials.driven(name, system, job), trials.on_slow_files(slowed[name], system, job, 0.005))
+        for name, system in FANFOLD.items()
     )
+    return Workload([trial for pair in pairs for trial in pair], compare)
 
 
-def _quick_calls(job: Job, times_celery: float | None = None) -> Workload:
+def large(scale: float) -> Workload:
     def compare(medians: Medians) -> list[Comparison]:
+        status = max(medians[name].seconds for name in (size_trials.STATUS, size_trials.STATUS_OF_RESUME))
         return [
-            _against_celery(medians, _CELERY_FOR_QUICK_CALLS, times_celery),
-            Comparison("Calls a second, embedded / LangGraph", medians[LANGGRAPH].seconds / medians[EMBEDDED].seconds),
-        ]
-
-    systems = {CLUSTER: fanfold_cluster, **_CELERY_FOR_QUICK_CALLS, EMBEDDED: fanfold_embedded, LANGGRAPH: langgraph}
-    return Workload(_side_by_side(job, systems), compare)
-
-
-def fanout(scale: float) -> Workload:
-    return _quick_calls(Job("fanout", _scaled(10_000, scale)), times_celery=3)
-
-
-def chain(scale: float) -> Workload:
-    return _quick_calls(Job("chain", _scaled(200, scale)))
-
-
-def waiting(scale: float) -> Workload:
-    job = Job("fanout", _scaled(2_000, scale), latency=1)
-    ideal = math.ceil(job.calls / job.concurrency) * job.latency
-
-    def compare(medians: Medians) -> list[Comparison]:
-        return [
-            Comparison(f"Time / the ideal {ideal:g} s", medians[CLUSTER].seconds / ideal, at_most=1.15),
-            _against_celery(medians, _CELERY_FOR_SLOW_CALLS),
-        ]
-
-    return Workload(_side_by_side(job, {CLUSTER: fanfold_cluster, **_CELERY_FOR_SLOW_CALLS}), compare)
-
-
-def replay(scale: float) -> Workload:
-    def compare(medians: Medians) -> list[Comparison]:
-        status = max(
-            medians[name].seconds for name in (command_trials.STATUS_OF_FIRST, command_trials.STATUS_OF_RESUME)
-        )
-        return [
-            Comparison("Seconds to resume", medians[command_trials.RESUME].seconds, at_most=10),
+            *(
+                Comparison(f"The orchestrator's peak MB, {name}", medians[name].peak_bytes / 1e6, at_most=300)
+                for name in (size_trials.RUN, size_trials.RESUME)
+            ),
+            Comparison("Seconds to resume", medians[size_trials.RESUME].seconds, at_most=10),
             Comparison("Seconds for the slower `status`", status, at_most=1),
         ]
 
-    return Workload([command_trials.replaying(_scaled(100_000, scale))], compare)
+    return Workload([size_trials.running_and_resuming(scaled(100_000, scale))], compare)
 
 
-def http(scale: float) -> Workload:
-    calls = _scaled(2_000, scale)
-    plain, reading = "No tools", "One `read_file`, in two turns"
+def million(scale: float) -> Workload:
+    few, many = (Job("fanout", scaled(calls, scale)) for calls in (10_000, 1_000_000))
+    small, huge = (f"{job.calls:,} calls on 2 workers" for job in (few, many))
 
     def compare(medians: Medians) -> list[Comparison]:
-        return [Comparison("CPU, with a tool / without", medians[reading].cpu_seconds / medians[plain].cpu_seconds)]
+        small_rate, huge_rate = (medians[name].calls / medians[name].seconds for name in (small, huge))
+        return [Comparison(f"Rate at {many.calls:,} / at {few.calls:,}", huge_rate / small_rate, at_least=0.8)]
 
-    without_tools = trials.over_http(plain, Job("fanout", calls), turns=1)
-    return Workload([without_tools, trials.over_http(reading, Job("reading", calls), turns=2)], compare)
+    once = [size_trials.and_afterwards(huge, many)]
+    return Workload([trials.driven(small, fanfold_cluster, few)], compare, once, trial_seconds=1800)
 
 
 def sharing(scale: float) -> Workload:
     latency, concurrency = 0.2, 8 * WORKERS * SLOTS
     small = Job("fanout", 10, latency)
     # However small the scale, the large run must still have a queue when the small one begins.
-    large = Job("fanout", max(_scaled(20_000, scale), 2 * concurrency), latency, concurrency)
+    large = Job("fanout", max(scaled(20_000, scale), 2 * concurrency), latency, concurrency)
 
     def compare(medians: Medians) -> list[Comparison]:
         limit = 2 * medians[trials.ALONE].seconds + latency
@@ -114,7 +80,7 @@ def sharing(scale: float) -> Workload:
 
 
 def table(scale: float) -> Workload:
-    few = _scaled(20_000, scale)
+    few = scaled(20_000, scale)
     many = 10 * few
     about_ten = 12
 
@@ -139,11 +105,11 @@ def _in_proportion(flow: str, things: str, many: int) -> Workload:
 
 
 def children(scale: float) -> Workload:
-    return _in_proportion("parent.py", "children", _scaled(1_000, scale))
+    return _in_proportion("parent.py", "children", scaled(1_000, scale))
 
 
 def artifacts(scale: float) -> Workload:
-    return _in_proportion("documents.py", "artifacts", _scaled(10_000, scale))
+    return _in_proportion("documents.py", "artifacts", scaled(10_000, scale))
 
 
 def limited(scale: float) -> Workload:
@@ -154,9 +120,14 @@ def limited(scale: float) -> Workload:
             Comparison("Share of requests refused", 1 - accepted.calls / sent.calls, at_most=0.05),
         ]
 
-    return Workload([limit_trials.unannounced_limit(_scaled(1_500, scale))], compare)
+    return Workload([limit_trials.unannounced_limit(scaled(1_500, scale))], compare)
 
 
 WORKLOADS = {
-    make.__name__: make for make in (fanout, waiting, chain, replay, http, sharing, limited, table, children, artifacts)
+    make.__name__: make
+    for make in (
+        *(fanout, chain, waiting, http, killed),
+        *(crowd, slow_files, large, million),
+        *(sharing, limited, table, children, artifacts),
+    )
 }

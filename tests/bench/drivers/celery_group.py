@@ -1,10 +1,10 @@
 """Plain Celery: Redis as broker and result backend, late acknowledgements, batched publishing, no task events."""
 
 import os
-import time
 
 from celery import Celery, group
 
+from tests.bench.drivers.peer_model import answer_blocking
 from tests.bench.drivers.protocol import drive, given
 
 _CONNECTIONS = 2000  # the default pools are too small for 500 threads
@@ -17,13 +17,7 @@ app.conf.update(
     redis_max_connections=_CONNECTIONS,
     broker_transport_options={"max_connections": _CONNECTIONS},
 )
-
-
-@app.task(name="echo")
-def echo(prompt: str, latency: float) -> str:
-    if latency:
-        time.sleep(latency)
-    return prompt
+echo = app.task(name="echo")(answer_blocking)
 
 
 def main() -> None:

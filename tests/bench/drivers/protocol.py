@@ -12,7 +12,9 @@ from pathlib import Path
 
 READY, DONE = b"ready\n", b"done\n"
 CONCURRENCY = 500
+MODEL_URL, MODEL_CLIENT = "PEER_MODEL_URL", "PEER_MODEL_CLIENT"  # variables; the client is "agent" or "post"
 _ITEM_BYTES = 200
+_WARM_UP_HOPS = 50
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Job:
     @property
     def warm_up_calls(self) -> int:
         """Enough to reach every worker, which may import or connect on its first call."""
-        return min(self.calls, CONCURRENCY)
+        return min(self.calls, _WARM_UP_HOPS if self.shape == "chain" else CONCURRENCY)
 
 
 def items(count: int) -> list[str]:
