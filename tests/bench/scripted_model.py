@@ -5,16 +5,17 @@ Its arguments: the seconds that an answer takes, and how many of the first reque
 
 import asyncio
 import gc
+import resource
 import sys
 
 import uvloop
 
 from tests.support.model_server import Ask, ModelServer, Reply
-from workers.worker import allow_many_connections
 
 NOTE_PATH = "note.txt"
 NOTE = "Refunds take five working days."
 ANSWER_PREFIX = "answered: "
+_OPEN_FILES = 10_240  # for 10,000 connections
 
 
 def reply_to(ask: Ask, delay: float) -> Reply:
@@ -28,7 +29,8 @@ def reply_to(ask: Ask, delay: float) -> Reply:
 
 def main() -> None:
     delay, undelayed = map(float, sys.argv[1:])
-    allow_many_connections()
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES, hard_limit))
     # It shares the cores with what is measured.
     gc.disable()
     asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
