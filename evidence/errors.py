@@ -1,5 +1,6 @@
 """The root of Fanfold's errors, and those that every layer raises."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -40,3 +41,11 @@ class BrokerAway(FanfoldError):
 class Displaced(FanfoldError):
     def __init__(self) -> None:
         super().__init__("Another orchestrator has taken over this workspace, so this one commits nothing more.")
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
+    """The remedy for a name that isn't known."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(name, known, 1)
+    return f"Did you mean {close[0]}?" if close else otherwise

@@ -34,6 +34,10 @@ class Usage(Shape, omit_defaults=False):
     output_tokens: int = 0
     cost: float | None = 0.0  # None when any part of it is unknown
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
         return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)

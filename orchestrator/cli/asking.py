@@ -39,8 +39,8 @@ def understood(question: Question, line: str) -> str | None:
     text = line.strip()
     if text == DECLINE:
         return None
-    is_number = text not in question.options and text.isdecimal() and 1 <= int(text[:9]) <= len(question.options)
-    return question.options[int(text) - 1] if is_number else text
+    by_number = {str(number): option for number, option in enumerate(question.options, 1)}
+    return text if text in question.options else by_number.get(text, text)
 
 
 class AskingWatcher(Watcher):

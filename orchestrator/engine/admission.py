@@ -1,4 +1,9 @@
-"""Every model request of a run passes here: its budget, its model's pace, and its retries."""
+"""Every model request of a run passes here: its budget, its model's pace, and its retries.
+
+Admission follows each agent's execution as a `Flight`, and keeps a `Station` for each model. The station decides what
+follows a failed request, from the model's `Health` in this run, and has a `Pacer` queue requests for their turns. The
+turns come from the `Pace`, which all the project's runs share through a file.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -8,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from evidence.board import Board
+from evidence.errors import FanfoldError
 from evidence.estimates import most_tokens
 from evidence.executions import Execution
 from evidence.records import Turn, Usage
@@ -22,8 +28,10 @@ from orchestrator.engine.pacer import Pacer
 from orchestrator.engine.performing import OpenCall
 from orchestrator.engine.spec import CallSpec
 from orchestrator.engine.station import Flight, Station
+from orchestrator.engine.tracebacks import describe
 from orchestrator.engine.voice import Voice
 
+_ALWAYS_ASK = -1  # an allowance that no request fits
 _ENDING = "its run is ending"
 # With these, the model itself was in order.
 _ANSWERED = (None, "empty-answer", "refused-answer", "cut-off-answer", "invalid-answer", "missing-file")
@@ -73,7 +81,7 @@ class Admission:
         else:
             if self.budget:  # those ahead of it in the backlog may be waiting for this very reservation
                 self.budget.settle(execution, Charge(), final=False)
-            flight.allowance = -1
+            flight.allowance = _ALWAYS_ASK
             flight.in_backlog = await station.pacer.enter_backlog()
         self._halt_unless_room()
         if self.budget:
@@ -158,8 +166,18 @@ class Admission:
         return None if await station.wait_for_turn(flight, turn.input_tokens) else _ENDING
 
     def _decided(self, reply: Callable[[bool, str], None], decision: asyncio.Task[str | None]) -> None:
-        refusal = _ENDING if decision.cancelled() else decision.result()
+        if not decision.cancelled() and (error := decision.exception()):
+            self._end_run(error)
+        refusal = _ENDING if decision.cancelled() or decision.exception() else decision.result()
         reply(refusal is None, refusal or "")
+
+    def _end_run(self, error: BaseException) -> None:
+        if isinstance(error, FanfoldError):
+            self._halting.fail(error)
+        else:
+            self._halting.drain(
+                Halt("failed", "calls", "internal-error", f"Requests can't be paced: {describe(error)}")
+            )
 
     async def _reserve(self, flight: Flight, most_input: int) -> bool:
         assert self.budget
@@ -186,7 +204,7 @@ class Admission:
         identity = (model.api, model.name, model.base_url)
         if identity not in self._stations:
             board = Board(self._boards / f"{digest(msgspec.json.encode(identity))}.json", Pace)
-            pacer = Pacer(board, self._run_id, model.limits, partial(self._note_outage, model.name), self._halting.fail)
+            pacer = Pacer(board, self._run_id, model.limits, partial(self._note_outage, model.name), self._end_run)
             self._stations[identity] = Station(pacer, lambda: self._gate.waiting > 0, self._voice.notice)
         return self._stations[identity]
 

@@ -49,6 +49,7 @@ class Budget:
     def inherit(self, past: Past) -> None:
         charges: dict[str, Charge] = {}
         measured: dict[str, Charge] = {}
+        given_up: dict[str, Call] = {}
         agents = {e.id for e in past.executions.values() if e.call.model}
         for record in past.records:
             if isinstance(record, Charged):
@@ -58,10 +59,10 @@ class Budget:
                 if record.outcome.cause != "cancelled" or record.outcome.usage not in (None, Usage()):
                     agents.add(record.execution)
             elif isinstance(record, Surplus) and record.usage:
-                tokens = record.usage.input_tokens + record.usage.output_tokens
-                measured[record.execution] = Charge(tokens, record.usage.cost or 0.0)
+                measured[record.execution] = self.charge(given_up.get(record.execution), record.usage)
             elif isinstance(record, Abandoned) and record.worker_lost and record.call.model:
                 agents.add(record.execution)
+                given_up[record.execution] = record.call
         self.agents = len(agents)
         for execution, charge in (measured | charges).items():
             unclosed = past.executions.get(execution)
@@ -72,13 +73,13 @@ class Budget:
                 if unclosed:
                     self._accounts[execution] = _Account(charge)
 
-    def charge(self, call: Call | CallSpec, *usages: Usage | None) -> Charge:
+    def charge(self, call: Call | CallSpec | None, *usages: Usage | None) -> Charge:
         total = Charge()
         for usage in filter(None, usages):
             cost = usage.cost
-            if cost is None and call.model:
+            if cost is None and call and call.model:
                 cost = self._pricing(call.model[0], usage.input_tokens, usage.output_tokens)
-            total = total.plus(Charge(usage.input_tokens + usage.output_tokens, cost or 0.0))
+            total = total.plus(Charge(usage.tokens, cost or 0.0))
         return total
 
     def has_room_for(self, agents: int) -> bool:

@@ -1,6 +1,5 @@
 """A workflow's arguments, checked before anything is spent on them."""
 
-import difflib
 import inspect
 import math
 import os
@@ -10,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, TypeVar
 
+from evidence.errors import suggestion
 from orchestrator.engine.errors import WorkflowError
 from orchestrator.engine.spec import DEFAULT_QUEUE
 
@@ -39,8 +39,7 @@ def label(value: Any) -> str:
 def options(of: str, given: Iterable[str], known: frozenset[str]) -> None:
     for name in given:
         if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
-            advice = f"Did you mean {close[0]}?" if close else f"It takes: {', '.join(sorted(known))}."
+            advice = suggestion(name, known, f"It takes: {', '.join(sorted(known))}.")
             raise WorkflowError(f"{of} has no option {name!r}. {advice}")
 
 

@@ -11,7 +11,8 @@ _HEADROOM = 0.98  # of a configured rate, since requests bunch up on their way
 _SLACK_SECONDS = 0.05  # a late timer may be made up for
 _GONE_SECONDS = 5.0
 _LONGEST_PROBE_GAP_SECONDS = 30.0
-_LONGEST_HOLD_SECONDS = 3600.0
+LONGEST_HOLD_SECONDS = 3600.0
+_NOTABLE_HOLD_SECONDS = 30.0
 
 
 class Share(Struct):
@@ -24,6 +25,7 @@ class Pace(Struct):
     next_request: float = 0.0
     next_tokens: float = 0.0
     hold_until: float = 0.0
+    hold_reason: str | None = None  # of a long one
     learned: Learned | None = None
     outage: str | None = None
     outage_since: float = 0.0
@@ -32,6 +34,11 @@ class Pace(Struct):
 
     def is_free(self, now: float) -> bool:
         return self.learned is None and self.outage is None and now >= self.hold_until
+
+    def why_paused(self, now: float) -> str | None:
+        if now >= self.hold_until:
+            self.hold_reason = None
+        return self.outage or self.hold_reason
 
     def attend(self, run: str, now: float) -> Share:
         self.runs = {
@@ -73,7 +80,7 @@ class Pace(Struct):
             seconds = tokens / (_HEADROOM * limits.tokens_per_minute / 60)
             self.next_tokens = max(self.next_tokens, now - _SLACK_SECONDS) + seconds
 
-    def refused(self, retry_after: float | None, lately_sent: int, now: float) -> None:
+    def refused(self, retry_after: float | None, lately_sent: int, now: float, message: str = "") -> None:
         """By a rate limit. `lately_sent` is the first guess at how many requests it took to reach it."""
         learned = self.learned = self.learned or Learned(None, now, lately_sent, now)
         learned.refused(retry_after, now)
@@ -81,13 +88,15 @@ class Pace(Struct):
         if retry_after is not None and (retry_after > 1 or learned.rate is None):
             self.hold(retry_after, now)
             learned.window_spent = retry_after > WINDOW_SECONDS
+            if retry_after > _NOTABLE_HOLD_SECONDS and not self.hold_reason:
+                self.hold_reason = f"Its rate limit asks for a wait of {retry_after:,.0f} s. {message}".strip()
         elif learned.rate is None and now >= self.hold_until:
             self.hold(1.0, now)
         elif retry_after is None and learned.in_a_row >= SHUT_OUT and now >= self.hold_until:
             self.hold(min(learned.in_a_row - SHUT_OUT + 1, WINDOW_SECONDS), now)
 
     def hold(self, seconds: float, now: float) -> None:
-        self.hold_until = max(self.hold_until, now + min(seconds, _LONGEST_HOLD_SECONDS))
+        self.hold_until = max(self.hold_until, now + min(seconds, LONGEST_HOLD_SECONDS))
 
     def pause(self, reason: str, retry_after: float | None, now: float) -> None:
         if self.outage is None:

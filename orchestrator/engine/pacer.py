@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable
 
 from evidence.board import Board
-from evidence.errors import FanfoldError, Unwritable
 from evidence.work import RateLimits
 from orchestrator.engine.pace import Pace
 
@@ -20,24 +19,25 @@ _BACKLOG = 32
 
 
 class Pacer:
-    """`on_outage` hears why the model is paused, or None when it answers again."""
+    """`on_pause` hears why the model is paused, or None when it goes on."""
 
     def __init__(
         self,
         board: Board[Pace],
         run_id: str,
         limits: RateLimits | None,
-        on_outage: Callable[[str | None], None],
-        on_fault: Callable[[FanfoldError], None],
+        on_pause: Callable[[str | None], None],
+        on_error: Callable[[Exception], None],
     ) -> None:
         self.limits = limits or _NO_LIMITS
         self.free = self.limits == _NO_LIMITS  # requests go without asking
         self.outage: str | None = None
         self.in_flight = 0
+        self._why_paused: str | None = None
         self._board = board
         self._run_id = run_id
-        self._on_outage = on_outage
-        self._on_fault = on_fault
+        self._on_pause = on_pause
+        self._on_error = on_error
         self._loop = asyncio.get_running_loop()
         self._changes: list[Callable[[Pace, float], None]] = []
         self._begun: deque[tuple[int, asyncio.Future[bool]]] = deque()
@@ -109,8 +109,7 @@ class Pacer:
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._board.exists():
-            self._edit(lambda pace: pace.runs.pop(self._run_id, None))
+        self._edit(lambda pace: pace.runs.pop(self._run_id, None), create=False)
 
     def _let_in(self) -> None:
         while self._outside and (self._backlog < self._room or self.free or self._shut):
@@ -127,15 +126,16 @@ class Pacer:
 
     def _pump(self) -> None:
         self._timer = None
-        if (not self.free or self._board.exists()) and not self._edit(self._serve):
-            self._pump_in(_BATCH_SECONDS)
         self._pump_in(_IDLE_SECONDS)
+        if not self._edit(self._serve, create=not self.free):
+            self._pump_in(_BATCH_SECONDS)
 
-    def _edit(self, change: Callable[[Pace], object]) -> bool:
+    def _edit(self, change: Callable[[Pace], object], *, create: bool) -> bool:
+        """False if it must be tried again."""
         try:
-            return self._board.edit(change)
-        except Unwritable as fault:
-            self._on_fault(fault)
+            return self._board.edit(change) if create or self._board.exists() else True
+        except Exception as error:  # in a timer it would reach nobody, and every waiter would hang
+            self._on_error(error)
             return True
 
     def _serve(self, pace: Pace) -> None:
@@ -166,6 +166,7 @@ class Pacer:
         for _ in range(min(len(self._aside), needs_probe) if pace.outage else len(self._aside)):
             if not (aside := self._aside.popleft()).done():
                 aside.set_result(True)
-        if pace.outage != self.outage:
-            self.outage = pace.outage
-            self._on_outage(pace.outage)
+        self.outage = pace.outage
+        if (reason := pace.why_paused(now)) != self._why_paused:
+            self._why_paused = reason
+            self._on_pause(reason)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from evidence.records import NO_RETRIES, Call, Trouble, Usage
 from orchestrator.engine.health import Health
+from orchestrator.engine.pace import LONGEST_HOLD_SECONDS
 from orchestrator.engine.pacer import Pacer
 from orchestrator.engine.performing import OpenCall
 from orchestrator.engine.spec import CallSpec
@@ -95,7 +96,7 @@ class Station:
             if pacer.outage:
                 pacer.change(lambda pace, _: pace.answered(sent_at))
         if usage and pacer.limits.tokens_per_minute:
-            before, flight.tokens = flight.tokens, usage.input_tokens + usage.output_tokens
+            before, flight.tokens = flight.tokens, usage.tokens
             if flight.tokens > before or not answered:
                 excess = flight.tokens - before - flight.estimate
                 self._usual_output = max(self._usual_output + answered * excess / 4, 0)
@@ -110,7 +111,7 @@ class Station:
         self.request_ended(flight, usage, answered=False)
         counts = True
         if trouble.kind == "rate-limit":
-            self.pacer.change(lambda pace, now: pace.refused(trouble.retry_after, lately_sent, now))
+            self.pacer.change(lambda pace, now: pace.refused(trouble.retry_after, lately_sent, now, trouble.message))
             flight.refusals += 1
             if flight.refusals > _FREE_REFUSALS and not self._told_of_refusals:
                 self._told_of_refusals = True
@@ -134,7 +135,7 @@ class Station:
         may_retry = not counts or flight.retries < (flight.spec.limits.retries or 0)
         tries = min(flight.retries + max(flight.refusals - 1, 0), 10) if may_retry else 0
         backoff = min(_FIRST_WAIT_SECONDS * 2**tries * random.uniform(0.5, 1.0), _LONGEST_WAIT_SECONDS)
-        asked = trouble.retry_after if may_retry else None
+        asked = trouble.retry_after and min(trouble.retry_after, LONGEST_HOLD_SECONDS) if may_retry else None
         was_paused = self.pacer.outage
         await asyncio.sleep(backoff if asked is None else asked if not counts else max(asked, backoff))
         # Only now is it known whether this error was the first sign of an outage.

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Target = str | os.PathLike[str] | Callable[..., Any] | None
 
 # A run keeps millions of small objects, and the default thresholds would walk them again and again.
-_GC_THRESHOLDS = (50_000, 20, 100)
+GC_THRESHOLDS = (50_000, 20, 100)
 
 
 @overload
@@ -30,10 +30,10 @@ def launch(target: Target = None, *, dry_run: bool = False, **options: Unpack[La
     from orchestrator.launch import life, preparation
 
     thresholds = gc.get_threshold()
-    gc.set_threshold(*_GC_THRESHOLDS)
+    gc.set_threshold(*GC_THRESHOLDS)
     try:
         prepared = preparation.prepare(target, options, dry_run=dry_run)
         return life.plan_dry_run(prepared) if dry_run else life.live(prepared, options.get("observer") or Observer())
     finally:
-        if thresholds != _GC_THRESHOLDS:  # else a run on another thread set them, and restores them
+        if thresholds != GC_THRESHOLDS:  # else a run on another thread set them, and restores them
             gc.set_threshold(*thresholds)

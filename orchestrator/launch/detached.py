@@ -22,7 +22,7 @@ from evidence.pulse import Pulse
 from evidence.run_folder import RunFolder, new_run_id
 from evidence.submissions import Reason, Submission, Try
 from orchestrator.authoring import catalog
-from orchestrator.launch import _GC_THRESHOLDS, life
+from orchestrator.launch import GC_THRESHOLDS, life
 from orchestrator.launch.mapping import MAP_TARGET
 from orchestrator.launch.options import LaunchOptions, Observer, Progress
 from orchestrator.launch.preparation import Prepared, prepare
@@ -106,7 +106,7 @@ def _try(project: Project, submission: Submission, number: int, run_id: str) -> 
 
 
 def main(project: Project, submission: Submission, number: int) -> None:
-    gc.set_threshold(*_GC_THRESHOLDS)
+    gc.set_threshold(*GC_THRESHOLDS)
     run_id = new_run_id() if number else submission.id
     pulse = Pulse(submission.path / f"try-{number}-{secrets.token_hex(3)}.beat")
     try:

@@ -1,10 +1,9 @@
 """Turns a prepared run and its lineage into the engine's brief, refusing a resume that would surprise."""
 
-import difflib
 import shlex
 from collections import Counter
 
-from evidence.errors import Refused
+from evidence.errors import Refused, suggestion
 from evidence.lineage import Past, read_past
 from evidence.questions import handoff_answers
 from evidence.records import Call, Invalidated
@@ -55,8 +54,7 @@ def _listed(given: str | list[str]) -> list[str]:
 def _known_label(label: str, flag: str, calls: list[Call]) -> str:
     labels = sorted({call.label for call in calls})
     if label not in labels:
-        close = difflib.get_close_matches(label, labels, 1)
-        advice = f"Did you mean {close[0]}?" if close else f"Its labels are: {', '.join(labels[:20]) or 'none'}."
+        advice = suggestion(label, labels, f"Its labels are: {', '.join(labels[:20]) or 'none'}.")
         raise Refused("unknown-label", f"{flag}: this lineage has no call labelled {label!r}. {advice}")
     return label
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from evidence.errors import Refused
+from evidence.errors import Refused, suggestion
 from evidence.project import Project, user_folder
 from evidence.work import PROGRAMS, Effort, Price, RateLimits
 from orchestrator.launch.options import MOST_IN_FLIGHT
@@ -108,8 +108,7 @@ def _convert(table: Any, shape: type[Struct], where: str, *, strict: bool = True
         problem = str(error).replace("`$.", "`").replace(" | null", "")
         if unknown := re.search(r"unknown field `(.*?)`(?: - at `(.*)`)?", problem):
             known = {"price": Price, "limits": RateLimits}.get(unknown[2], shape).__struct_fields__
-            close = difflib.get_close_matches(unknown[1], known, 1)
-            advice = f"Did you mean {close[0]}?" if close else f"The settings there are: {', '.join(known)}."
+            advice = suggestion(unknown[1], known, f"The settings there are: {', '.join(known)}.")
             raise Refused("bad-settings", f"{where}: {unknown[1]} is not a setting. {advice}") from None
         raise Refused("bad-settings", f"{where}: {problem}. Correct it and run again.") from None
 

@@ -1,7 +1,6 @@
 """Rate limits, outages and a shared fleet, on real processes."""
 
 import itertools
-import time
 
 import pytest
 
@@ -15,15 +14,15 @@ QUOTA = Reply("You exceeded your current quota", status=429, code="insufficient_
 
 
 def test_two_runs_together_keep_to_a_configured_concurrency_and_rate(fanfold, server):
-    fanfold.use(server, more="limits = { concurrency = 5, requests_per_minute = 2400 }")
+    fanfold.use(server, more="limits = { concurrency = 5, requests_per_minute = 1200 }")
     server.script = lambda ask: Reply(f"re: {ask.prompt}", delay=0.15)
-    items = fanfold.items(50)
+    items = fanfold.items(30)
     fanfold.workflow(FAN_OUT)
-    began = time.monotonic()
     runs = [fanfold.start(*RUN, "--embedded"), fanfold.start(*RUN, "--workers", "1")]
     assert [running.wait(0).json for running in runs] == [answers(items)] * 2
-    assert (server.total, server.most_in_flight <= 5) == (100, True)
-    assert all(count <= 3 + 40 * (ask.at - began) for count, ask in enumerate(server.asks))
+    assert (server.total, server.most_in_flight <= 5) == (60, True)
+    # Five may be on their way at any moment. The concurrency alone would allow 33 a second.
+    assert all(count <= 8 + 20 * (ask.at - server.asks[0].at) for count, ask in enumerate(server.asks))
 
 
 def test_a_limit_that_one_run_meets_holds_another(fanfold, server):
@@ -100,12 +99,14 @@ def test_calls_that_always_fail_are_no_outage(fanfold, server, status):
     assert fanfold.result()["failed_calls"] == 5
 
 
-def test_a_stop_ends_a_paused_run(fanfold, server):
-    server.script = lambda _: QUOTA
+@pytest.mark.parametrize("error", [QUOTA, Reply("a daily limit", status=429, headers={"Retry-After": "86400"})])
+def test_a_paused_run_says_why_and_a_stop_ends_it(fanfold, server, error):
+    server.script = lambda _: error
     fanfold.items(5)
     fanfold.workflow(FAN_OUT)
     running = fanfold.start(*RUN)
     until(lambda: "are paused" in running.err)
+    assert error.text in running.err
     fanfold("stop")
     running.wait(130)
     server.script = lambda _: None
@@ -175,6 +176,13 @@ def test_last_calls_that_always_get_a_503_are_no_endless_outage(fanfold, server,
     server.script = lambda ask: Reply("no", status=503) if ask.prompt > "item-2" else None
     result = launch(fanfold.workflow(FAN_OUT), project=fanfold.root, items=fanfold.items(7), concurrency=3, retries=1)
     assert (result.failed_calls, server.answered, b"are paused" in fanfold.evidence()) == (4, 3, True)
+
+
+@pytest.mark.parametrize("broken", ["pace.Pace.take", "station.Station.wait_for_turn"])
+def test_an_error_in_the_pacing_ends_the_run(fanfold, server, monkeypatch, broken):
+    monkeypatch.setattr(f"orchestrator.engine.{broken}", None)
+    fanfold.use(server, more="limits = { concurrency = 5 }")
+    assert "can't be paced" in launch("live-smoke", project=fanfold.root).error
 
 
 def test_a_request_too_large_for_the_limit_fails_at_once(fanfold, server):

@@ -1,11 +1,11 @@
 """Each use of `run` names a real method, with arguments that the engine will take and a label of its own."""
 
 import ast
-import difflib
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, get_args
 
+from evidence.errors import suggestion
 from evidence.work import Effort, Tools
 from orchestrator.authoring.checker.findings import Finding
 from orchestrator.authoring.source.program import Program
@@ -53,8 +53,7 @@ def unknown_options(of: str, call: ast.Call, known: Collection[str]) -> Iterator
 
 
 def _advice(name: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(name, known, 1)
-    return f"Did you mean {close[0]}?" if close else f"There are: {', '.join(sorted(known)) or 'none'}."
+    return suggestion(name, known, f"There are: {', '.join(sorted(known)) or 'none'}.")
 
 
 def _misfits(program: Program, call: ast.Call, name: str, method: Method) -> Iterator[Finding]:
