@@ -16,6 +16,7 @@ from evidence.run_folder import RunFolder
 from evidence.submissions import Order, Reason, Submission, live_servers
 from orchestrator.fleet.tries import died_unbegun, start_try
 from orchestrator.launch import Target
+from orchestrator.launch.item_options import FILE_OPTIONS
 from orchestrator.launch.options import LaunchOptions
 from orchestrator.launch.place import Place, check_place_options
 from orchestrator.launch.preparation import Prepared, prepare
@@ -23,8 +24,7 @@ from orchestrator.launch.settings import read_settings
 
 _POLL_SECONDS = 0.05
 _SERVER_SECONDS = 90.0  # NFS may cache a folder's listing for 60
-_FILE_OPTIONS = ("items", "items_format", "sheet", "header_row", "delimiter")
-_NOT_STORED = (*_FILE_OPTIONS, "project", "broker", "run_name", "workspace_dir", "observer", "stand_in")
+_NOT_STORED = ("items", *FILE_OPTIONS, "project", "broker", "run_name", "workspace_dir", "observer", "stand_in")
 
 
 def detach(target: Target = None, **options: Unpack[LaunchOptions]) -> RunFolder:

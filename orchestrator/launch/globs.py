@@ -12,7 +12,7 @@ from evidence.errors import Refused
 from evidence.items import ItemList
 from evidence.project import Project
 from evidence.run_folder import RunFolder
-from orchestrator.launch.tables import Found, check_count
+from orchestrator.launch.found import Found, check_count
 from orchestrator.launch.text_files import read_bytes
 
 _NEVER_ITEMS = {".fanfold", ".git"}

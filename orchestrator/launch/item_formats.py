@@ -1,38 +1,30 @@
-"""Item files that are text: lines, JSON, JSON lines and delimited tables."""
+"""Item files that are text: lines, JSON and JSON lines. Each reader takes UTF-8."""
 
-import csv
 import io
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from evidence.errors import Refused
-from orchestrator.launch.tables import Found, check_count
-from orchestrator.launch.text_files import MOST_BYTES
+from orchestrator.launch.found import Found, check_count
 
 MOST_NESTING = 100
 
-_DELIMITERS = [",", ";", "\t", "|"]
-_SAMPLE_CHARACTERS = 20_000
-_QUOTED = re.compile(r'(?:"[^"]*(?:"|$))+')
-_EXCELS_DECLARATION = re.compile(r"sep=([,;\t|])(\r\n|\r|\n)")
 
-
-def lines(name: str, text: str) -> Found:
+def lines(name: str, data: bytes) -> Found:
     # Not splitlines(), which also splits at form feeds and at Unicode's separators.
-    found = Found(name, unit="line", numbers=(numbers := []))
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+    found = Found(name, unit="line")
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8"), 1):
         if line.strip():
             found.values.append(line.removesuffix("\n"))
-            numbers.append(number)
-            check_count(len(numbers), name)
+            found.numbers.append(number)
+            check_count(len(found.values), name)
     return found
 
 
-def json_lines(name: str, text: str) -> Found:
-    found = lines(name, text)
+def json_lines(name: str, data: bytes) -> Found:
+    found = lines(name, data)
     for index, line in enumerate(found.values):
         try:
             found.values[index] = msgspec.json.decode(line)
@@ -44,12 +36,12 @@ def json_lines(name: str, text: str) -> Found:
     return found
 
 
-def json_list(name: str, text: str) -> Found:
+def json_list(name: str, data: bytes) -> Found:
     try:
-        document = msgspec.json.decode(text) if text.strip() else []
+        document = msgspec.json.decode(data) if data and not data.isspace() else []
     except (ValueError, RecursionError) as error:
         offset = re.search(r"\(byte (\d+)\)", str(error))
-        where = f"{name}, line {text.encode()[: int(offset[1])].count(10) + 1}" if offset else name
+        where = f"{name}, line {data.count(10, 0, int(offset[1])) + 1}" if offset else name
         remedy = "Correct it, or add --items-format jsonl if each line is a value"
         raise Refused("bad-items", f"{where}: {_json_problem(error)}. {remedy}.") from None
     if isinstance(document, dict) and len(document) == 1:  # as in {"tickets": [...]}
@@ -79,35 +71,3 @@ def check_nesting(found: Found) -> None:
             level = [member for member in members if isinstance(member, (dict, list))]
         if level:
             raise Refused("too-large", f"{found.where(index)} is nested over {MOST_NESTING} levels deep. Flatten it.")
-
-
-def delimited(name: str, text: str, given: str | None, usual: str) -> Iterator[list[str]]:
-    """`usual` is the delimiter that the file's name suggests."""
-    if declared := _EXCELS_DECLARATION.match(text):
-        text, given = text[declared.end() :], given or declared[1]
-    delimiter = given or _find_delimiter(text, usual)
-    first_line = text[:_SAMPLE_CHARACTERS].partition("\n")[0]
-    spaced = first_line.count(delimiter) == first_line.count(f"{delimiter} ") > 0  # typed as "id, body"
-    csv.field_size_limit(MOST_BYTES)
-    rows_read = 0
-    try:
-        for cells in csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=spaced, strict=True
-        ):
-            rows_read += 1
-            yield cells
-    except csv.Error as error:
-        raise Refused(
-            "bad-items",
-            f"{name}, row {rows_read + 1} has a quote that is never closed, or text after one that is ({error}). "
-            'Put quotes around the whole cell, and write each quote inside it as "".',
-        ) from None
-
-
-def _find_delimiter(text: str, usual: str) -> str:
-    from clevercsv import Detector
-
-    # Quoted cells are left out of the sample: the commas, lines and tables of prose would outvote the header.
-    dialect = Detector().detect(_QUOTED.sub("x", text[:_SAMPLE_CHARACTERS]), delimiters=_DELIMITERS)
-    # A table of one column has no delimiter, and decoded text never holds a NUL.
-    return usual if dialect is None else dialect.delimiter or "\0"

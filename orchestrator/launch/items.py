@@ -14,12 +14,13 @@ from evidence.project import Project
 from evidence.run_folder import RunFolder
 from orchestrator.engine.rows import list_columns
 from orchestrator.engine.values import to_json
-from orchestrator.launch import item_formats
+from orchestrator.launch import delimited, item_formats
+from orchestrator.launch.found import Found, check_count
 from orchestrator.launch.item_options import ITEM_FORMATS, ItemOptions, check_fit_to_format, check_item_options
-from orchestrator.launch.tables import Found, check_count, table
-from orchestrator.launch.text_files import decode, read_bytes, read_stream
+from orchestrator.launch.tables import table
+from orchestrator.launch.text_files import as_utf8, read_bytes, read_stream
 
-_USUAL = {"csv": ",", "tsv": "\t"}  # delimiters
+_READERS = {"lines": item_formats.lines, "jsonl": item_formats.json_lines, "json": item_formats.json_list}
 _SUFFIXES = {"ndjson": "jsonl", "tab": "tsv", **dict.fromkeys(("xlsm", "xlsb", "xls", "ods"), "xlsx")}
 
 
@@ -59,16 +60,15 @@ def _read_file(source: str, given: ItemOptions) -> Found:
     kind = given.get("items_format") or (suffix if suffix in ITEM_FORMATS else _SUFFIXES.get(suffix, "lines"))
     check_fit_to_format(given, kind, name)
     data = _standard_input() if source == "-" else read_bytes(Path(source))
+    data = data if kind == "xlsx" else as_utf8(data, name)
     if kind == "xlsx":
         from orchestrator.launch.workbooks import read_workbook
 
-        found = read_workbook(name, data, given.get("sheet"), given.get("header_row"))
-    elif kind in _USUAL:
-        grid = item_formats.delimited(name, decode(data, name), _delimiter(given.get("delimiter")), _USUAL[kind])
-        found = table(name, grid, given.get("header_row"))
+        found = read_workbook(name, data, given)
+    elif kind in _READERS:
+        found = _READERS[kind](name, data)
     else:
-        read = {"lines": item_formats.lines, "jsonl": item_formats.json_lines, "json": item_formats.json_list}[kind]
-        found = read(name, decode(data, name))
+        found = table(name, delimited.grid(name, data, given.get("delimiter"), given.get("header_row")), given)
     if not found.values:
         remedy = {"row": "Put a header first, then one on each row", "line": "Put one on each line"}
         raise Refused("no-items", f"{name} has no items. {remedy.get(found.unit, 'Add some')}.")
@@ -79,14 +79,6 @@ def _standard_input() -> bytes:
     if sys.stdin is None or sys.stdin.isatty():
         raise Refused("no-items", "--items - reads standard input. Pipe the items in, or give a file.")
     return read_stream(sys.stdin.buffer, "Standard input")
-
-
-def _delimiter(given: str | None) -> str | None:
-    if given in ("tab", r"\t"):
-        return "\t"
-    if given is not None and (len(given) != 1 or given in '"\r\n'):
-        raise Refused("bad-option", f"--delimiter takes one character, such as ';', or the word tab. Not {given!r}.")
-    return given
 
 
 def _take(given: Iterable[Any]) -> Found:

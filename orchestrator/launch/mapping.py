@@ -14,7 +14,7 @@ from orchestrator.engine.errors import WorkflowError
 from orchestrator.engine.rows import Row
 from orchestrator.engine.run import Run
 from orchestrator.engine.workflow import workflow
-from orchestrator.launch.tables import Found
+from orchestrator.launch.found import Found
 from orchestrator.launch.templates import Template
 from orchestrator.launch.text_files import read_text
 

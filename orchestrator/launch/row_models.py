@@ -10,7 +10,7 @@ from evidence.items import ItemList
 from orchestrator.engine.errors import WorkflowError
 from orchestrator.engine.rows import validate_rows
 from orchestrator.engine.workflow import Loaded
-from orchestrator.launch.tables import Found
+from orchestrator.launch.found import Found
 
 # What stands inside these may never run, or its error may be caught.
 _CONDITIONAL = (ast.If, ast.IfExp, ast.BoolOp, ast.Match, ast.Try, ast.TryStar, ast.AsyncFunctionDef, ast.FunctionDef)

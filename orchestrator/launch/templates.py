@@ -1,5 +1,6 @@
 """The prompt template of `fanfold map`. It is filled in one pass, so braces in the data stay text."""
 
+import difflib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -31,7 +32,7 @@ class Template:
                 self._placeholders[name] = column
             elif plain_name(name) == "item":
                 self._placeholders[name] = None
-            elif _NAME.fullmatch(name):
+            elif _NAME.fullmatch(name) or self._is_misspelt(name):
                 self._refuse(
                     f"The template has {{{name}}}, which is no column", f"For the text itself, write {{{{{name}}}}}."
                 )
@@ -39,6 +40,11 @@ class Template:
             self._refuse(
                 "The template has no placeholder, so every item would get the same prompt", "Put one in braces."
             )
+
+    def _is_misspelt(self, name: str) -> bool:
+        """As {Cost ($)} is for "Cost (€)"."""
+        columns = [plain_name(column) for column in self._offered]
+        return name[0].isalnum() and bool(difflib.get_close_matches(plain_name(name), columns, 1, cutoff=0.8))
 
     def _refuse(self, problem: str, remedy: str) -> None:
         if self._offered == ["item"]:

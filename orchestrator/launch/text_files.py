@@ -1,6 +1,6 @@
 """Text files, as people save them."""
 
-import logging
+import re
 from pathlib import Path
 from typing import BinaryIO
 
@@ -8,7 +8,10 @@ from evidence.errors import Refused
 
 MOST_BYTES = 2**30
 
+_PIECE_BYTES = 2**20
 _ENCODINGS = ("utf-8", "cp1252", "utf-16le", "utf-16be", "utf-32le", "utf-32be")
+# Nearly any bytes pass for Windows-1252. These are UTF-8's accents and quotes, or a word in another alphabet.
+_NOT_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\x82][\x80-\xbf]|[\x80-\xff]{4}")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -21,9 +24,11 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_stream(stream: BinaryIO, name: object) -> bytes:
-    data = stream.read(MOST_BYTES + 1)
-    _check_size(len(data), name)
-    return data
+    pieces: list[bytes] = []
+    while piece := stream.read(_PIECE_BYTES):
+        _check_size(len(pieces) * _PIECE_BYTES + len(piece), name)
+        pieces.append(piece)
+    return b"".join(pieces)
 
 
 def _check_size(size: int, name: object) -> None:
@@ -31,23 +36,27 @@ def _check_size(size: int, name: object) -> None:
         raise Refused("too-large", f"{name} is over 1 GiB. Split it into several runs.")
 
 
-def decode(data: bytes, name: object) -> str:
+def as_utf8(data: bytes, name: object) -> bytes:
+    if data.isascii() and 0 not in data:  # as most settings and prompts are, which spares their runs the import
+        return data
     from bs4.dammit import UnicodeDammit
 
-    logging.getLogger("bs4.dammit").disabled = True  # it warns of an empty file
     # A byte-order mark decides, then the first encoding that fits. Scoring them would misread some valid UTF-8.
     found = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
     text = found.unicode_markup
-    if (
-        text is None
-        or "\0" in text
-        or (text and found.contains_replacement_characters)
-        or found.original_encoding not in _ENCODINGS
-    ):
+    if text is None or "\0" in text:
         problem = "is not text in UTF-8, UTF-16 or Windows-1252, or has NUL characters"
-        raise Refused("not-text", f"{name} {problem}. Save it as plain text in UTF-8.")
-    return text
+    elif (
+        found.contains_replacement_characters
+        or found.original_encoding not in _ENCODINGS
+        or (found.original_encoding == "cp1252" and _NOT_WESTERN.search(data))
+    ):
+        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        problem = f"is not text in UTF-8 at line {line:,}, and is not in UTF-16 or Windows-1252 either"
+    else:
+        return text.encode()
+    raise Refused("not-text", f"{name} {problem}. Save it as plain text in UTF-8.")
 
 
 def read_text(path: Path) -> str:
-    return decode(read_bytes(path), path)
+    return as_utf8(read_bytes(path), path).decode()

@@ -1,7 +1,9 @@
 """Item files that are spreadsheets. Every cell becomes text, so that a sheet and its CSV give the same items."""
 
 import io
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -17,17 +19,23 @@ from python_calamine import (
 
 from evidence.errors import Refused
 from evidence.items import find_column
-from orchestrator.launch.tables import Found, table
+from orchestrator.launch.found import Found
+from orchestrator.launch.item_options import ItemOptions
+from orchestrator.launch.tables import table
 from orchestrator.launch.text_files import MOST_BYTES
 
+_UNREADABLE = (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
+_NO_VALUE = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 
-def read_workbook(name: str, data: bytes, sheet_name: str | None, header_row: int | None) -> Found:
+
+def read_workbook(name: str, data: bytes, given: ItemOptions) -> Found:
+    sheet_name = given.get("sheet")
     try:
-        _check_unpacked_size(name, data)
+        _check_archive(name, data)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
             sheet = _only_sheet(name, workbook) if sheet_name is None else _named_sheet(name, workbook, sheet_name)
-            return table(name, _grid(sheet), header_row) if sheet else Found(name)
-    except (CalamineError, zipfile.BadZipFile) as error:
+            return table(name, _grid(sheet), given) if sheet else Found(name)
+    except _UNREADABLE as error:
         raise Refused(
             "bad-items",
             f"{name} can't be read as a spreadsheet ({error}). Save just the table as .xlsx, with no password, or "
@@ -35,11 +43,21 @@ def read_workbook(name: str, data: bytes, sheet_name: str | None, header_row: in
         ) from None
 
 
-def _check_unpacked_size(name: str, data: bytes) -> None:
+def _check_archive(name: str, data: bytes) -> None:
     if zipfile.is_zipfile(io.BytesIO(data)):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                 raise Refused("too-large", f"{name} is over 1 GiB unpacked. Split it into several runs.")
+            sheets = (member for member in archive.namelist() if member.startswith("xl/worksheets/"))
+            if any(_has_formula_without_value(archive.read(member)) for member in sheets):
+                remedy = "Open it in a spreadsheet program, and save it"
+                raise Refused("bad-items", f"{name} has formulas that were never calculated. {remedy}.")
+
+
+def _has_formula_without_value(xml: bytes) -> bool:
+    """As a script writes one. It would be read as an empty cell. A formula that gave empty text has the type "str"."""
+    cells = (xml[xml.rfind(b"<c ", 0, found.start()) : found.start()] for found in _NO_VALUE.finditer(xml))
+    return any(b't="str"' not in cell for cell in cells)
 
 
 def _only_sheet(name: str, workbook: CalamineWorkbook) -> CalamineSheet | None:

@@ -77,6 +77,7 @@ def test_files_are_mapped_to_typed_answers_and_a_resume_retries_the_failure(fanf
     ("arguments", "message"),
     [
         (["{text}", "--items", "t.jsonl"], "The items offer: {id}, {body}"),
+        (["{id} {body!r}", "--items", "t.jsonl"], "{body!r}, which is no column"),
         (["Classify", "--items", "t.jsonl"], "no placeholder"),
         (["{body}", "--items", "t.jsonl"], "t.jsonl, line 2 has no body"),
         (["{content}", "--glob", "*.png"], "x.png is not text"),

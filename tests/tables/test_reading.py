@@ -20,6 +20,8 @@ SAME_TICKETS = {
     "titled.csv": delimited(TITLED),
     "padded.csv": delimited([["Tickets", "", "", ""], *([*row, ""] for row in TABLE)], delimiter=";"),
     "exported-on.csv": delimited([["Exported", "2024-03-01"], [], *TABLE]),
+    "footnoted.csv": delimited([*TABLE, [], ["Exported by the help desk"]]),
+    "joined.csv": delimited([*TABLE[:2], HEADER, *ROWS[1:]]),
     "unicode-text.tsv": delimited(TABLE, delimiter="\t").encode("utf-16"),
     "list.json": json.dumps(TICKETS, indent=1),
     "wrapped.json": json.dumps({"tickets": TICKETS}),
@@ -47,6 +49,14 @@ def test_a_table_quoted_in_a_ticket_does_not_decide_the_delimiter(fanfold):
     ("content", "options", "expected"),
     [
         ('body\n"Hello, you"\nFine\n', {}, [{"body": "Hello, you"}, {"body": "Fine"}]),
+        ("body\nHello, you\nFine\nA, b, c\n", {}, [{"body": text} for text in ("Hello, you", "Fine", "A, b, c")]),
+        ("name\nLee, Ann\n", {"delimiter": "none"}, [{"name": "Lee, Ann"}]),
+        ("Tickets, March\n\nbody\nA, b\n", {"header_row": 3}, [{"body": "A, b"}]),
+        ("who,n\nA,1.5\nB,2\nTotal,3.50\n", {}, [{"who": "A", "n": "1.5"}, {"who": "B", "n": "2"}]),
+        ("who,n\nA,1\nTotal,9\n", {"skip_rows": 0}, [{"who": "A", "n": "1"}, {"who": "Total", "n": "9"}]),
+        ("who,n\n,kg\nA,1\nB,2\nC,3\n", {"skip_rows": "2,4-5"}, [{"who": "A", "n": "1"}]),
+        ("id,body\n1,Total\n", {}, [{"id": "1", "body": "Total"}]),
+        ("who,2023\nA,1\n", {}, [{"who": "A", "2023": "1"}]),
         ('id, body\n1, "a, b"\n', {}, [{"id": "1", "body": "a, b"}]),
         ("id,body\n1,  indented\n2\n", {}, [{"id": "1", "body": "  indented"}, {"id": "2", "body": ""}]),
         (",body\n0,a\n", {}, [{"column_1": "0", "body": "a"}]),
@@ -70,6 +80,22 @@ REFUSALS = [
     ("t.csv", "id,body\n1,a\n2,b, c\n3,d\n4,e\n", {}, "row 3 has 3 cells"),
     ("t.csv", 'id,body\n1,a\n2,"b\n3,c\n', {}, "row 3 has a quote"),
     ("t.csv", "id,body\n1,a,x\n2,b,y\n", {}, "row 1.* or row 2.*--header-row"),
+    ("t.csv", "1,a\n2,b\n", {}, "row 1 has '1', which looks like an item's.*0 for none"),
+    ("t.csv", "name\nLee, Ann\nRoe, Bo\n", {}, "could be one column.*--delimiter none or --header-row 2"),
+    ("t.csv", "Tickets\n\nbody\nA\nB\n", {}, "row 1, or row 3 with a title"),
+    ("t.csv", "It crashes.\nIt hangs.\n", {}, "looks like a title or an item"),
+    ("t.csv", "Who,,Sums\nid,name,cost\n1,a,2\n", {}, "row 1, or row 2 with a title"),
+    ("t.csv", "who,n\nA,1\nTotal,9\n", {}, "row 3 .Total, 9. looks like totals.*--skip-rows 3.*--skip-rows 0"),
+    ("t.csv", "who,n\nA,1\nB,2\nC,4\n,7\n", {}, "row 5 .7. looks like totals"),
+    ("t.csv", "who,at,n\nA,E,1\nE Total,,1\nB,W,2\nTotal,,3\n", {}, "--skip-rows 3,5. If it is, add --skip-rows 5"),
+    ("t.csv", "who,n\n,kg\nA,1\nB,2\n", {}, "row 2 .kg. looks like units"),
+    ("t.csv", "id,body\n1,a\n2,b\n(2 rows)\n", {}, "row 4 .* looks like a footnote"),
+    ("t.csv", "id\n1\n", {"skip_rows": "4-2"}, "--skip-rows takes"),
+    ("t.csv", "a\n" * 6000 + "," * 9000 + "a", {"header_row": 0, "delimiter": ","}, "over 50,000,000 cells"),
+    ("t.txt", "café\n".encode() + b"cut \xc3\n", {}, "not text in UTF-8 at line 2"),
+    ("t.txt", "Привет\n".encode("cp1251"), {}, "not text in UTF-8 at line 1"),
+    ("t.xlsx", workbook(A=[["id", "body"], [1, "=A2"]]), {}, "never calculated"),
+    ("t.xlsx", workbook(A=TABLE).replace(b"PK\1\2\x14\3\x14", b"PK\1\2\x14\3\x7f"), {}, "zip file version"),
     ("t.csv", "Due Date,due_date\n1,2\n", {}, "columns 1 and 2"),
     ("t.csv", "id,body\n", {}, "has no items"),
     ("t.csv", "id,body\n1,a\n\n2,b\n1 ,c\n", {"key": "ID"}, "row 5 has the id '1', as row 2 does.*--key"),
@@ -100,10 +126,17 @@ def test_a_bad_file_is_refused_with_its_place_and_cause(fanfold, name, content, 
     assert has_no_runs(fanfold)
 
 
+def test_a_row_of_totals_is_not_paid_for(fanfold, server):
+    save(fanfold, "t.xlsx", workbook(A=[["id", "body", "cost"], ["A", "one", 2], ["B", "two", 3], ["Total", None, 5]]))
+    assert "skipped row 4 (totals)" in fanfold("map", "Say {id}", "--items", "t.xlsx").err
+    assert sorted(server.prompts_since(0)) == ["Say A", "Say B"]
+
+
 def test_standard_input_is_stored_so_that_a_resume_needs_none(fanfold):
     fanfold.workflow("return run.items()")
-    with save(fanfold, "piped", delimited(TITLED)).open("rb") as piped:
-        done = fanfold("run", "flow.py", "--items", "-", "--items-format", "csv", stdin=piped)
+    options = ("--items-format", "csv", "--delimiter", ":", "--skip-rows", "9")
+    with save(fanfold, "piped", delimited([*TITLED, ["The end"]], delimiter=":")).open("rb") as piped:
+        done = fanfold("run", "flow.py", "--items", "-", *options, stdin=piped)
     assert done.json == TICKETS
     assert "row 3 is the header (ID, Customer Name, Body)" in done.err
     assert fanfold("run", "--resume", "last").json == TICKETS

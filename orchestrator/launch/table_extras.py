@@ -1,0 +1,125 @@
+"""The rows below a header that are for people: units, totals, footnotes, and the header again.
+
+A wrong guess would pay for a row that is no item, or lose one that is. So a doubt is a refusal that names the option.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evidence.errors import Refused
+from orchestrator.launch.found import Found
+from orchestrator.launch.table_header import MOST_TITLE_ROWS, NUMBER, TYPICAL_ROWS, filled, is_set_apart, kind_of
+
+Rows = list[list[str]]
+
+_TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|totale|totaal|summe|gesamt|somme|suma|合計|合计|итого)( ?:)?")
+_TOTAL_WORD = re.compile("tota|sum|gesamt|somme|合|итого")
+_MOST_LISTED = 500
+
+
+class _Extra(NamedTuple):
+    place: int  # among the rows
+    what: str
+    is_sure: bool
+
+
+def drop_extras(found: Found, header: list[str]) -> None:
+    extras: dict[int, _Extra] = {}
+    for extra in _extras(found, header):
+        extras.setdefault(extra.place, extra)
+
+    def listed(places: list[int]) -> str:
+        return ",".join(str(found.numbers[place]) for place in sorted(places)[:_MOST_LISTED]) or "0"
+
+    if doubt := next((extra for extra in extras.values() if not extra.is_sure), None):
+        cells = ", ".join(filled(found.values[doubt.place]).values())[:80]
+        raise Refused(
+            "ambiguous-items",
+            f"{found.where(doubt.place)} ({cells}) looks like {doubt.what}. If it is no item, add --skip-rows "
+            f"{listed([*extras])}. If it is, add --skip-rows {listed([p for p in extras if extras[p].is_sure])}.",
+        )
+    if extras:
+        what = ", ".join(dict.fromkeys(extra.what for extra in extras.values()))
+        found.notes.append(f"{found.name}: skipped row {listed([*extras])} ({what}). --skip-rows 0 keeps every row.")
+    for place in sorted(extras, reverse=True):
+        del found.values[place], found.numbers[place]
+
+
+def _extras(found: Found, header: list[str]) -> Iterator[_Extra]:
+    rows: Rows = found.values
+    if len(filled(header)) > 1:
+        yield from (_Extra(place, "the header again", True) for place, cells in enumerate(rows) if cells == header)
+    yield from (footnotes := _footnotes(found))
+    end = len(rows) - len(footnotes)
+    typical = [filled(cells) for cells in rows[: min(end, TYPICAL_ROWS)] if not _mentions_total(cells)]
+    always_filled = set(typical[0]).intersection(*typical[1 : max(len(typical) - 1, 1)]) if typical else set()
+
+    def lacks_a_cell(place: int) -> bool:
+        return not always_filled <= filled(rows[place]).keys()
+
+    if end > 1 and _is_labelled_total(rows[end - 1]):
+        has_amounts = len(filled(rows[end - 1])) > 1
+        yield _Extra(end - 1, "totals", has_amounts and (lacks_a_cell(end - 1) or _adds_up(rows, end - 1)))
+    elif end > 3 and lacks_a_cell(end - 1) and _adds_up(rows, end - 1):
+        yield _Extra(end - 1, "totals", False)
+    for place, cells in enumerate(rows):
+        if _mentions_total(cells):
+            label, *others = filled(cells).values()
+            is_named = any(map(_TOTAL.fullmatch, label.lower().split()))  # as in "East Total"
+            if others and _are_amounts(others) and (_is_labelled_total(cells) or (is_named and lacks_a_cell(place))):
+                yield _Extra(place, "totals", False)
+    if len(typical) > 2 and _are_units(filled(rows[0]), typical[1:]):
+        yield _Extra(0, "units, or a second header", False)
+
+
+def _footnotes(found: Found) -> list[_Extra]:
+    """Words in rows of one cell, below rows that all have more."""
+    last = [filled(cells) for cells in found.values[-TYPICAL_ROWS:]]
+    count = next((count for count, row in enumerate(reversed(last)) if len(row) > 1), 0)
+    if not 0 < count <= MOST_TITLE_ROWS or any(len(row) == 1 for row in last[:-count]):
+        return []
+    [(position, text)], start = last[-count].items(), len(found.values) - count
+    stands_out = " " in text and not any(" " in row.get(position, "") for row in last[: -count - 1] or last[:1])
+    signs = stands_out + (is_set_apart(found, start) and not kind_of(text))
+    return [_Extra(place, "a footnote", signs == 2) for place in range(start, len(found.values))] if signs else []
+
+
+def _mentions_total(cells: list[str]) -> bool:
+    """It rules most rows out quickly."""
+    return bool(_TOTAL_WORD.search(next(filter(str.strip, cells))[:60].lower()))
+
+
+def _is_labelled_total(cells: list[str]) -> bool:
+    label, *others = filled(cells).values()
+    return bool(_TOTAL.fullmatch(label.lower())) and _are_amounts(others)
+
+
+def _are_amounts(texts: list[str]) -> bool:
+    return all(text == "-" or NUMBER.fullmatch(text) for text in texts)
+
+
+def _adds_up(rows: Rows, place: int) -> bool:
+    """A number in this row is the sum of those above it."""
+    for position, text in filled(rows[place]).items():
+        if total := _amount(text):
+            above = [_amount(cells[position]) for cells in rows[:place] if position < len(cells)]
+            if sum(map(bool, above)) > 1 and abs(sum(above) - total) < 0.005:
+                return True
+    return False
+
+
+def _amount(text: str) -> float:
+    """0 for words. A dot or a comma is the decimal mark, unless just three digits follow it."""
+    if not NUMBER.fullmatch(text := text.strip()):
+        return 0
+    parts = re.split(r"[.,]", re.sub(r"[^\d.,]", "", text))
+    fraction = parts.pop() if len(parts) > 1 and len(parts[-1]) != 3 else ""
+    return float(f"{'-' * ('-' in text or '(' in text)}{''.join(parts)}.{fraction}")
+
+
+def _are_units(row: dict[int, str], below: list[dict[int, str]]) -> bool:
+    """Only words, some of them above numbers. They are all in brackets, or a cell that the others have is empty."""
+    above_numbers = any(all(NUMBER.fullmatch(other.get(position, "")) for other in below) for position in row)
+    is_odd = set(below[0]).intersection(*below) - row.keys() or all(text[0] in "([" for text in row.values())
+    return above_numbers and bool(is_odd) and not any(map(kind_of, row.values()))
