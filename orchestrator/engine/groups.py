@@ -13,6 +13,7 @@ from evidence.journal import GroupEnded, GroupStarted
 from orchestrator.engine import checks
 from orchestrator.engine.branch import Branch, current_branch, item_identity, shown_key
 from orchestrator.engine.errors import CallFailed, GroupFailed, Halted, Outcome, WorkflowError
+from orchestrator.engine.item_arguments import items_given_to
 from orchestrator.engine.item_endings import ItemAccount, current_item
 from orchestrator.engine.session import Session
 from orchestrator.engine.tracebacks import describe, user_traceback
@@ -46,9 +47,11 @@ class Group:
         self._first_error: tuple[int, BaseException | None] | None = None
         self._repeats: Counter[str] = Counter()
         self._started = 0
-        self._items = self._find_items()
+        self._items = self._rows = self._find_items()
         # A group inside an item's branch is part of that item's work, whatever its members are.
         self._ends_items = current_item.get() is None
+        if self._ends_items and kind == "parallel" and all(item is None for item in self._items):
+            self._rows = items_given_to(members, session.items)  # for export alone: they name no branch
 
     def _find_items(self) -> list[int | None]:
         """For each member, its index among the caller's items, if it is one of them."""
@@ -62,7 +65,7 @@ class Group:
         session, size = self._session, len(self._members)
         parent = session.occupy_branch()
         session.recorder.journal(GroupStarted(time.time(), self._title, size, parent.keys))
-        if self._ends_items and (entered := [item for item in self._items if item is not None]):
+        if self._ends_items and (entered := [item for item in self._rows if item is not None]):
             session.items.record(ItemsEntered(entered))
         session.tally.unstarted_branches += size
         try:
@@ -130,7 +133,7 @@ class Group:
         history_at_fork = branch.history
         key = given if (given := self._key(index)) is not None else index
         account = None
-        if self._ends_items and (item := self._items[index]) is not None:
+        if self._ends_items and (item := self._rows[index]) is not None:
             current_item.set(account := ItemAccount(item))
         try:
             value = await work(self._members[index])

@@ -49,6 +49,10 @@ class Items:
                 found.append(None)
         return found
 
+    def has(self, value: Any) -> bool:
+        """Without looking into the value, which may be anything."""
+        return id(value) in self._handed_out or (isinstance(value, str) and value in self._by_content)
+
     def find_by_keys(self, keys: Sequence[str | int]) -> list[int | None]:
         """Only if every key is an item's, since a few may be so by chance."""
         found = [self._by_key.get(str(key)) for key in keys]

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from functools import partial
 
 import openpyxl
 import pydantic
@@ -130,6 +131,35 @@ def test_no_cell_becomes_a_formula_and_none_is_cut(fanfold):
     filled = [cell for row in [header, *cells] for cell in row if cell.value]
     assert {cell.data_type for cell in filled} == {"s"}
     assert max(len(cell.value.encode("utf-16-le")) // 2 for cell in filled) == 32_767
+
+
+@pytest.mark.parametrize(
+    "branch",
+    [lambda work, row: work(row), partial, lambda work, row: lambda: work(row)],
+    ids=["coroutine", "partial", "closure"],
+)
+@pytest.mark.parametrize("items", [["a", "b", "a"], [{"id": 1}, {"id": 2}, {"id": 3}]], ids=["lines", "rows"])
+def test_branches_of_parallel_are_the_rows_that_they_were_given(fanfold, branch, items):
+    async def flow(run):
+        async def work(row):
+            return await run.agent(str(row), label="work")
+
+        await run.parallel([branch(work, row) for row in reversed(run.items())])
+        second = run.items()[1]
+        await run.parallel([branch(lambda row: "no row's", second) for _ in range(2)])
+
+    go(fanfold, flow, items=items, model="echo")
+    assert column(exported(fanfold), "answer") == list(map(str, items))
+
+
+def test_drafts_for_a_group_that_never_began_are_not_completed(fanfold):
+    async def flow(run):
+        await run.pipeline(run.items(), lambda item: run.agent(f"draft {item}", label="draft"))
+        await run.agent("between", label="between")
+        await run.pipeline(run.items(), lambda item: run.agent(f"final {item}", label="final"))
+
+    go(fanfold, flow, items=["a"], model="echo", max_agents=1)
+    assert [(row["status"], row["answer"]) for row in exported(fanfold)] == [("unfinished", "draft a")]
 
 
 def test_branches_keyed_by_the_items_are_rows_and_others_are_refused(fanfold):
