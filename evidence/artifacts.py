@@ -2,16 +2,19 @@
 
 import hashlib
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from evidence.documents import Artifact
 from evidence.errors import Refused
-from evidence.files import write_whole
+from evidence.files import sync, write_whole, writing
 from evidence.project import Project
 from evidence.run_folder import RunFolder
 
 _NAME = re.compile(r"[^./\\\x00-\x1f\x7f][^/\\\x00-\x1f\x7f]*")
 _NAME_BYTES = 200
+_SYNCS_AT_ONCE = 16
 
 
 def name_problem(name: str) -> str | None:
@@ -27,10 +30,28 @@ def describe(lineage: str, name: str, data: bytes) -> Artifact:
 
 
 def store(run: RunFolder, artifact: Artifact, data: bytes) -> None:
+    """It waits for no sync: a resume publishes it again, and `make_durable` comes before any result that lists it."""
     stored = _store_of(run.first) / artifact.sha256
     if _digest_of(stored) != artifact.sha256:
-        write_whole(stored, data)
-    write_whole(run.outputs / artifact.name, data)
+        write_whole(stored, data, synced=False)
+    write_whole(run.outputs / artifact.name, data, synced=False)
+
+
+def make_durable(run: RunFolder, published: list[Artifact]) -> None:
+    """On several threads, so that the filesystem can commit many at once."""
+    if published:
+        store, outputs = _store_of(run.first), run.outputs
+        files = {path for artifact in published for path in (store / artifact.sha256, outputs / artifact.name)}
+        paths = [*files, store, outputs]
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
+            shares = (paths[start::_SYNCS_AT_ONCE] for start in range(_SYNCS_AT_ONCE))
+            list(threads.map(_sync_each, filter(None, shares)))
+
+
+def _sync_each(paths: list[Path]) -> None:
+    for path in paths:
+        with writing(path), suppress(FileNotFoundError):  # a person or an agent may have moved a copy
+            sync(path)
 
 
 def read(project: Project, artifact: Artifact, shown_by: RunFolder | None) -> str:

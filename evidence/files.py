@@ -41,8 +41,11 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
             sync(folder.parent)
 
 
-def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int = 0o666) -> None:
-    """The file appears whole or not at all. If `exclusive`, an existing one raises FileExistsError."""
+def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int = 0o666, synced: bool = True) -> None:
+    """The file appears whole or not at all. If `exclusive`, an existing one raises FileExistsError.
+
+    Unless `synced`, the caller must sync it and its folder before anything rests on it.
+    """
     make_folder(path.parent)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     with writing(path):
@@ -50,14 +53,16 @@ def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int =
             descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
             try:
                 write_all(descriptor, data)
-                os.fsync(descriptor)
+                if synced:
+                    os.fsync(descriptor)
             finally:
                 os.close(descriptor)
             # A link, unlike O_EXCL, is atomic on every version of NFS.
             (os.link if exclusive else os.replace)(draft, path)
         finally:
             draft.unlink(missing_ok=True)
-        sync(path.parent)
+        if synced:
+            sync(path.parent)
 
 
 def names_in(folder: Path | str) -> list[str]:

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from evidence.documents import Result
+from evidence import artifacts
+from evidence.documents import Result, write_document
 from evidence.errors import Refused
 from evidence.files import write_whole, writing
 from evidence.presentation import result_text
@@ -16,6 +17,11 @@ _MARKDOWN = str.maketrans({sign: f"\\{sign}" for sign in "\\`*_[]<>&"} | {"\n": 
 def _result_copy(result: Result) -> bytes:
     text = result_text(result.result)
     return (text if isinstance(result.result, str) else f"```json\n{text}\n```\n").encode()
+
+
+def write_result(run: RunFolder, result: Result) -> None:
+    artifacts.make_durable(run, result.artifacts)
+    write_document(run.result_path, result)
 
 
 def write_result_copy(run: RunFolder, result: Result) -> None:
@@ -38,7 +44,7 @@ def write_readme(run: RunFolder) -> None:
     first = run.first
     lines = [f"# Run {first.id}", "", f"How it stands: `fanfold status {run.id}`", ""]
     for member in run.lineage():
-        paths = [*sorted(member.outputs.glob("[!.]*")), member.result_path, member.launch_path, member.journal]
+        paths = [*sorted(member.outputs.glob("[!.]*"), key=str), member.result_path, member.launch_path, member.journal]
         paths += [member.requests, member.replay, member.workers, member.runtime / "source"]
         kind = "Continuation" if member.launch.answers else "Resume" if member.launch.attempt else "First run"
         lines += [f"## {kind} {member.id}", ""]
@@ -61,4 +67,5 @@ def link_back(workspace: Path, run: RunFolder) -> None:
 
 
 def _link(text: str, path: Path, beside: Path) -> str:
-    return f"[{text.translate(_MARKDOWN)}]({quote(os.path.relpath(path, beside))})"
+    inside = str(path).removeprefix(f"{beside}/")  # many times quicker than relpath, and a run may have thousands
+    return f"[{text.translate(_MARKDOWN)}]({quote(os.path.relpath(path, beside) if inside == str(path) else inside)})"

@@ -5,11 +5,11 @@ import time
 from typing import Any
 
 from evidence import children
-from evidence.documents import Failure, ReplayCounts, Result, Status, write_document
+from evidence.documents import Failure, ReplayCounts, Result, Status
 from evidence.errors import Unwritable
 from evidence.journal import CallEnded, JournalRecord, RunEnded, RunStarted
 from evidence.logs import LogWriter
-from evidence.outputs import write_result_copy
+from evidence.outputs import write_result, write_result_copy
 from evidence.records import Spend
 from orchestrator.engine.branch import Branch
 from orchestrator.engine.errors import Halted
@@ -89,7 +89,7 @@ class ChildEvidence:
             log.close()
         session.recorder.check_lease()
         write_result_copy(run, result)
-        write_document(run.result_path, result)
+        write_result(run, result)
         if result.status == "completed" and self._scope.basis.lasts:
             checkpoint = self._scope.basis.checkpoint(run.id, session.lineage, result.result)
             children.write_checkpoint(session.brief.project, session.brief.workspace, self._checkpoint, checkpoint)

@@ -12,7 +12,7 @@ from evidence.documents import Answer, Launch, Result, Sample, write_document
 from evidence.error_log import log_failure
 from evidence.errors import Displaced, FanfoldError, Refused, Unwritable
 from evidence.files import make_folder, sync, write_whole, writing
-from evidence.outputs import link_back, write_readme, write_result_copy
+from evidence.outputs import link_back, write_readme, write_result, write_result_copy
 from evidence.pulse import seems_alive
 from evidence.run_folder import RunFolder
 from orchestrator.engine import dry_run
@@ -165,7 +165,7 @@ def _persist(prepared: Prepared, run: RunFolder, result: Result, held: lease.Lea
     try:
         held.check()
         result.log_lengths = run.log_lengths()
-        write_document(run.result_path, result)
+        write_result(run, result)
     except (Displaced, Unwritable) as fault:
         if result.status in ("completed", "awaiting_operator"):
             result.status, result.error = "failed", str(fault)
