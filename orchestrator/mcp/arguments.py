@@ -57,6 +57,7 @@ class Run(Budgeted):
     timeout: float | None = Field(None, description="Seconds for each call.")
     max_turns: int | None = None
     max_tool_calls: int | None = None
+    retries: int | None = None
     wait: Wait = 0
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from importlib.metadata import version
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NoReturn
 
 import msgspec
@@ -13,10 +13,12 @@ from pydantic import ValidationError
 
 from evidence.errors import FanfoldError
 from evidence.project import Project
+from evidence.versions import own_version
 from orchestrator.mcp.replies import bounded
 from orchestrator.mcp.tools import READ_ONLY, TOOLS
 
 _FAILURES = ("failed", "cancelled", "interrupted")
+_MOST_CALLS = 1000  # each `wait` holds a thread, and must not keep `stop` waiting for one
 
 
 def serve(project: Project) -> NoReturn:
@@ -27,7 +29,8 @@ def serve(project: Project) -> NoReturn:
         return await asyncio.to_thread(_call, project, params.name, params.arguments or {})
 
     async def converse() -> NoReturn:
-        server = Server("fanfold", version=version("fanfold"), on_list_tools=list_tools, on_call_tool=call_tool)
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_CALLS))
+        server = Server("fanfold", version=own_version(), on_list_tools=list_tools, on_call_tool=call_tool)
         async with stdio_server() as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
         os._exit(0)  # a thread that waits for a run must not hold the exit

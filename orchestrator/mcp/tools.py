@@ -10,9 +10,9 @@ from evidence.errors import Refused
 from evidence.project import Project
 from orchestrator.authoring import checker, listing
 from orchestrator.launch import continuing, controls
+from orchestrator.launch.starting import start
 from orchestrator.mcp import arguments
 from orchestrator.mcp.replies import result_reply, status_reply
-from orchestrator.mcp.starting import start
 
 Reply = dict[str, Any]
 

@@ -1,7 +1,6 @@
 """The routes that the page calls. Each reads or acts on a thread, so that a slow one holds up no other."""
 
 import asyncio
-import threading
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
@@ -21,6 +20,7 @@ from evidence.project_index import ProjectIndex, Standing
 from evidence.table_files import table_file
 from evidence.transcripts import describe_work
 from orchestrator.launch import continuing, controls
+from orchestrator.launch.starting import start
 from orchestrator.web import run_list, run_view
 
 T = TypeVar("T")
@@ -53,7 +53,6 @@ class Api:
     def __init__(self, index: ProjectIndex) -> None:
         self._index = index
         self._project = index.project
-        self._continuing = threading.Lock()  # a continuation imports its workflow here first
 
     def routes(self) -> list[web.RouteDef]:
         reads = {
@@ -144,16 +143,13 @@ class Api:
 
     def _answer(self, name: str, answers: dict[str, str | None]) -> str:
         """Returns the run that goes on."""
-        from orchestrator.launch.detaching import detach
-
-        with self._continuing:
-            run = self._index.find(name).run
-            newest, waiting, live = continuing.pending(self._project, run)
-            if newest.id != run.id:  # live questions are numbered anew in each run
-                raise Refused("already-answered", f"Run {newest.id} has gone on from this one. Answer its questions.")
-            if not live:
-                continuing.accept(self._project, run, answers)
-                return detach(project=self._project.root, resume=run.id, answers=answers).id
-            for question, text in [(continuing.pick(run, waiting, given), text) for given, text in answers.items()]:
-                continuing.answer_live(run, question, text)
-            return run.id
+        run = self._index.find(name).run
+        newest, waiting, live = continuing.pending(self._project, run)
+        if newest.id != run.id:  # live questions are numbered anew in each run
+            raise Refused("already-answered", f"Run {newest.id} has gone on from this one. Answer its questions.")
+        if not live:
+            continuing.accept(self._project, run, answers)
+            return start(self._project, None, {"resume": run.id, "answers": answers})
+        for question, text in [(continuing.pick(run, waiting, given), text) for given, text in answers.items()]:
+            continuing.answer_live(run, question, text)
+        return run.id

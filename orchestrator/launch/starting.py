@@ -1,4 +1,4 @@
-"""Starts a detached run from a process of its own, so that no workflow's code executes in the server."""
+"""Starts a detached run from a process of its own, so that no workflow's code executes in a server."""
 
 import os
 import subprocess
