@@ -19,6 +19,7 @@ from evidence.files import make_folder, writing
 
 BEAT_SECONDS = 1.0
 DEAD = math.inf
+_DOUBT_SECONDS = 3 * BEAT_SECONDS
 
 
 @cache
@@ -100,6 +101,16 @@ def seems_alive(path: Path, patience: float = 20.0) -> bool:
         return exists or time.time() - float(beat.split()[-1]) < patience
     except (IndexError, ValueError):
         return False
+
+
+def is_alive(path: Path) -> bool:
+    """For a decision. An owner elsewhere that seems dead may only have a slow clock, so it gets time to beat."""
+    if seems_alive(path):
+        return True
+    watch = Watch(path)
+    while watch.silence(time.monotonic()) < _DOUBT_SECONDS and not watch.has_beaten:
+        time.sleep(BEAT_SECONDS / 10)
+    return watch.has_beaten
 
 
 def remove_if_dead(path: Path) -> None:

@@ -1,5 +1,9 @@
 """Calls that wait for a person, because they were cut off after they may have changed something."""
 
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
 from msgspec import Struct
 
 from evidence.executions import Execution
@@ -25,16 +29,13 @@ class Unconfirmed(Struct):
     answer: str
 
 
-def is_running(project: Project, execution: Execution) -> bool:
-    return (
-        execution.state == "open"
-        and execution.outcome is None
-        and any(seems_alive(project.worker_heartbeat(worker)) for worker in execution.workers)
-    )
-
-
-def awaiting_a_person(project: Project, past: Past) -> list[Execution]:
-    return [execution for execution in past.uncertain() if not is_running(project, execution)]
+def awaiting_a_person(project: Project, past: Past, lives: Callable[[Path], bool] = seems_alive) -> list[Execution]:
+    worker_lives = cache(lambda worker: lives(project.worker_heartbeat(worker)))
+    return [
+        execution
+        for execution in past.uncertain()
+        if execution.state != "open" or execution.outcome or not any(map(worker_lives, execution.workers))
+    ]
 
 
 def reconcile_commands(run_id: str, call: Call) -> tuple[str, str]:

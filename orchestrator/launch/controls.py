@@ -8,6 +8,7 @@ from evidence.errors import Refused
 from evidence.executions import Execution
 from evidence.lineage import read_past, record_reconciliation
 from evidence.project import Project
+from evidence.pulse import is_alive
 from evidence.questions import operator_name
 from evidence.records import Call, CallOutcome, Reconciled, Released, ReplayRecord, Request, Settled
 from evidence.redaction import Redactor
@@ -43,7 +44,7 @@ def reconcile(project: Project, run: RunFolder, call: str | None, answer: str | 
     held = lease.acquire(project, run.launch.workspace, f"{run.id}-reconcile")
     try:
         past = read_past(run, with_records=False)
-        executions = awaiting_a_person(project, past)
+        executions = awaiting_a_person(project, past, is_alive)
         if not executions:
             state = "are still running. Wait for them" if past.uncertain() else "are all accounted for"
             raise Refused("nothing-unconfirmed", f"No call of run {run.id} is unconfirmed: its effects {state}.")

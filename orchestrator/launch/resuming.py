@@ -9,7 +9,7 @@ from evidence.questions import handoff_answers
 from evidence.records import Call, Invalidated
 from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
-from evidence.unconfirmed import is_running, reconcile_advice
+from evidence.unconfirmed import awaiting_a_person, reconcile_advice
 from evidence.verify import lost_permits
 from orchestrator.engine.branch import shown_key
 from orchestrator.engine.brief import Brief
@@ -101,7 +101,7 @@ def _refuse_moving_unconfirmed(prepared: Prepared, brief: Brief) -> None:
     uncertain = brief.past.uncertain()
     last = brief.past.runs[-1]
     if uncertain and (changed := _changes(prepared, brief)):
-        waiting = [execution.call for execution in uncertain if not is_running(prepared.project, execution)]
+        waiting = [execution.call for execution in awaiting_a_person(prepared.project, brief.past)]
         advice = reconcile_advice(last.id, waiting) if waiting else "Its effects are still running. Wait for them."
         raise Refused(
             "unconfirmed",

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from evidence import lease
+from evidence import lease, pulse
 from evidence.project import Project
 from tests.recovery.helpers import effects, hold, let_go, on_host, once, snapshot, unshare, with_effects
 from tests.support.flows import RESUME
@@ -151,3 +151,13 @@ def test_a_workspace_is_made_where_it_is_named_and_a_resume_stays_there(fanfold)
     assert "--run-name takes" in fanfold("run", "flow.py", "--run-name", "../up", code=2).err
     assert "only one of" in fanfold(*NAMED, "--workspace-dir", outside, code=2).err
     assert "not a folder" in fanfold("run", "flow.py", "--workspace-dir", "flow.py", code=2).err
+
+
+def test_an_owner_elsewhere_with_a_slow_clock_is_alive_for_as_long_as_it_beats(tmp_path, monkeypatch):
+    path = tmp_path / "far.beat"
+    path.write_text("elsewhere 0\n")
+    monkeypatch.setattr(pulse, "_DOUBT_SECONDS", 0.05)
+    assert not pulse.is_alive(path)
+    monkeypatch.setattr(pulse, "_DOUBT_SECONDS", 60)
+    monkeypatch.setattr(pulse.time, "sleep", lambda _: path.write_text("elsewhere 1\n"))
+    assert (pulse.seems_alive(path), pulse.is_alive(path)) == (False, True)
