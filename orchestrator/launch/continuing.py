@@ -1,6 +1,7 @@
 """Answering the operator's questions: which are pending, and that each is answered once."""
 
 from collections.abc import Mapping
+from itertools import dropwhile
 
 from evidence import artifacts, questions
 from evidence.documents import Answer, Question
@@ -32,10 +33,19 @@ def pick(run: RunFolder, found: list[Question], given: str | None) -> Question:
     if len(matches) != 1:
         fits = f"fits {len(matches)}" if matches else "is none"
         raise Refused("which-question", f"{given!r} {fits} of the waiting questions. See them: {see}")
-    asked = result.questions if (result := run.result()) else questions.live_questions(run)
-    if matches[0].id not in [question.id for question in asked]:
+    if matches[0].id not in [question.id for question in _first_asked(run)]:
         raise Refused("already-answered", f"Run {run.id} has been continued, and waits on another question. See: {see}")
     return matches[0]
+
+
+def _first_asked(run: RunFolder) -> list[Question]:
+    """By `run`, or if it was interrupted before it asked anything, by the resume that took its place."""
+    for member in dropwhile(lambda member: member.id != run.id, run.lineage()):
+        if result := member.ending():
+            return result.questions
+        if asked := questions.live_questions(member):
+            return asked
+    return []
 
 
 def check_artifacts(project: Project, run: RunFolder, question: Question) -> None:

@@ -1,6 +1,7 @@
 """The kinds of run that the soak submits. Each goes from `--detach` to its ending, and checks that."""
 
 import asyncio
+import time
 from random import Random
 
 from evidence.project import Project
@@ -79,9 +80,7 @@ class User:
     def handoff(self):
         items = self._submit("handoff", self._items("plan", 40))
         self._ending("awaiting_operator")
-        # A continuation runs in the foreground, where a broker that is away is a refusal.
-        answer = ("continue", self.run_id, "--answer", "yes")
-        until(lambda: self._sandbox(*answer, code=None).code != 2, _HANG_SECONDS)
+        self._once_the_broker_is_back("continue", self.run_id, "--answer", "yes")
         assert self._ending("completed").result == ["yes", *answers(items)]
 
     def children(self):
@@ -113,14 +112,16 @@ class User:
 
     def _submit(self, flow, items):
         listed = self._sandbox.write(f"items/{self.tag}.txt", "\n".join(items))
-
-        def accepted():
-            done = self._sandbox("run", f"{flow}.py", "--items", listed, "--detach", code=None)
-            assert done.code == 0 or "broker" in done.err.lower(), done.err
-            return done.out.strip()
-
-        self.run_id = until(accepted, _HANG_SECONDS)
+        self.run_id = self._once_the_broker_is_back("run", f"{flow}.py", "--items", listed, "--detach").out.strip()
         return items
+
+    def _once_the_broker_is_back(self, *arguments):
+        for _ in range(_HANG_SECONDS):
+            if "Can't reach the broker" not in (done := self._sandbox(*arguments, code=None)).err or done.code != 2:
+                break
+            time.sleep(1)
+        assert done.code == 0, done.err
+        return done
 
     def _ending(self, status):
         until(self._submission.closed, _HANG_SECONDS)
