@@ -53,7 +53,7 @@ services:
   serve:
     <<: *fanfold
     command: [fanfold, serve]
-    stop_grace_period: 30s
+    stop_grace_period: 45s
     healthcheck:
       <<: *checks
       test: [CMD, fanfold, healthcheck, serve]

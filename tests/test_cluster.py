@@ -137,6 +137,7 @@ def test_flower_lists_every_call_and_nothing_private_passes_through_redis(fanfol
     seen = (traffic + bodies).decode() + json.dumps(tasks) + workers + flower.get(f"/task/{failed}") + worker.err
     assert not [secret for secret in ("private-", KEY, broker.password) if secret in seen]
     assert KEY.encode() not in fanfold.evidence() + done.err.encode()
+    assert broker.password not in flower.get("/broker")
     assert "flower_events_total" in flower.get("/metrics")
     for path in ("/api/tasks", "/metrics", "/broker"):
         with pytest.raises(urllib.error.HTTPError, match="401") as refusal:

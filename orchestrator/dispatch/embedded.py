@@ -1,6 +1,7 @@
 """A worker inside the orchestrator's process, on its loop."""
 
 import asyncio
+import threading
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -23,8 +24,11 @@ class EmbeddedDispatcher:
         run_id: str,
         process_slots: int,
         on_fault: Callable[[FanfoldError], None],
+        draining: threading.Event,
         stand_in: StandIn | None = None,
     ) -> None:
+        """Once `draining` is set, whatever has not begun stays queued."""
+        self._draining = draining
         self._project = project
         self._run_id = run_id
         self._on_fault = on_fault
@@ -42,6 +46,9 @@ class EmbeddedDispatcher:
 
     def send(self, executions: list[tuple[Reference, Route]]) -> None:
         self._link.offer([reference.execution for reference, _ in executions])
+        if self._draining.is_set():
+            self._awaiting_a_slot.extend(reference for reference, _ in executions)
+            return
         self._worker.take([Job(reference, _ignore) for reference, route in executions if not route.needs_process])
         self._awaiting_a_slot.extend(reference for reference, route in executions if route.needs_process)
         self._start_processes()
@@ -67,7 +74,7 @@ class EmbeddedDispatcher:
         self._pulse.stop()
 
     def _start_processes(self) -> None:
-        count = min(self._free_process_slots, len(self._awaiting_a_slot))
+        count = 0 if self._draining.is_set() else min(self._free_process_slots, len(self._awaiting_a_slot))
         self._free_process_slots -= count
         self._worker.take([Job(self._awaiting_a_slot.popleft(), self._process_ended) for _ in range(count)])
 

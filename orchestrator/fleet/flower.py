@@ -39,7 +39,9 @@ def serve_flower(
     options.tasks_columns = "name,uuid,state,args,result,received,runtime,worker,exception"
     options.max_tasks, options.max_workers, options.purge_offline_workers = most_tasks, _MOST_WORKERS, _OFFLINE_SECONDS
     Metrics.get = authenticated(Metrics.get)  # Flower leaves it open, and it names the workers
-    flower = Flower(capp=make_app(broker, project.id), options=options, **settings)
+    app = make_app(broker, project.id)
+    app.conf.broker_transport = None  # ours only fetches calls, and Flower's Broker page wants one that it knows
+    flower = Flower(capp=app, options=options, **settings)
     _bound_backlog(flower.events)
     try:
         port = flower.start_http_server()

@@ -17,6 +17,7 @@ from evidence.files import make_folder
 from evidence.project import Project
 from evidence.workers import forget_dead_workers
 from orchestrator.fleet.redis_server import Address, redis_program
+from orchestrator.fleet.standing import DRAIN_SECONDS
 from workers.cluster.connections import check_reachable
 
 Process = subprocess.Popen[bytes]
@@ -26,8 +27,9 @@ _REDIS_ON_A_LIFELINE = 'exec 3<&0; (read -r _ <&3; rm -f "$1"; kill -s KILL 0) &
 _START_SECONDS = 10.0
 _RESTART_SECONDS = 0.5
 _QUICK_EXITS = 5
+_EARLY_SECONDS = 60.0
 _FAILING_RESTART_SECONDS = 10.0
-_SERVER_PARTING_SECONDS = 10.0
+_SERVER_PARTING_SECONDS = DRAIN_SECONDS + 10
 
 
 def fleet_log(project: Project) -> Path:
@@ -46,7 +48,7 @@ class LocalFleet:
         self._settings: Path | None = None
         self._redis: Process | None = None
         self._server: Process | None = None
-        self._workers: list[Process] = []
+        self._workers: dict[Process, float] = {}  # when each started
         self._leaving: list[Process] = []
         self._tended_at = 0.0
         self._exits_at_start = 0
@@ -80,18 +82,18 @@ class LocalFleet:
 
     def _tend_workers(self) -> None:
         for worker in [worker for worker in self._workers if worker.poll() is not None]:
-            self._exits_at_start = self._exits_at_start + 1 if worker.returncode > 0 else 0
             self._last_exit_at = time.monotonic()
-            self._workers.remove(worker)
+            is_early = self._last_exit_at - self._workers.pop(worker) < _EARLY_SECONDS
+            self._exits_at_start = self._exits_at_start + 1 if is_early and worker.returncode > 0 else 0
             _close_input(worker)
         self._leaving = [worker for worker in self._leaving if worker.poll() is None]
         while len(self._workers) > self.size:
-            self._leaving.append(self._workers.pop())
+            self._leaving.append(self._workers.popitem()[0])
             _close_input(self._leaving[-1])
         if self.failing and time.monotonic() - self._last_exit_at < _FAILING_RESTART_SECONDS:
             return
         while len(self._workers) < self.size:
-            self._workers.append(self._spawn_with_url("workers.cluster", *self._worker_arguments))
+            self._workers[self._spawn_with_url("workers.cluster", *self._worker_arguments)] = time.monotonic()
 
     @property
     def worker_pids(self) -> list[int]:

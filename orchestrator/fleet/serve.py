@@ -18,6 +18,7 @@ from evidence.documents import Failure, write_document
 from evidence.error_log import log_failure
 from evidence.errors import FanfoldError
 from evidence.files import names_in
+from evidence.lease import SILENCE_SECONDS
 from evidence.project import Project
 from evidence.pulse import DEAD, Pulse, Watch, remove_if_dead
 from evidence.redaction import without_password
@@ -25,6 +26,7 @@ from evidence.run_folder import RunFolder
 from evidence.submissions import Reason, Server, Submission, Try, servers_folder, submissions_folder
 from evidence.versions import own_version
 from orchestrator.fleet import restarts
+from orchestrator.fleet.standing import DRAIN_SECONDS
 from orchestrator.fleet.tries import died_unbegun, start_try
 from workers.lifeline import terminate_when_input_ends
 from workers.worker import new_worker_id
@@ -32,8 +34,7 @@ from workers.worker import new_worker_id
 logger = logging.getLogger("fanfold.serve")
 
 _LOOK_SECONDS = 0.2
-_SILENCE_SECONDS = 20.0
-_PARTING_SECONDS = 5.0
+_PARTING_SECONDS = DRAIN_SECONDS + 5
 
 
 @dataclass
@@ -76,7 +77,10 @@ class Serving:
             pulse.stop()
             self._suspend_runs()
 
-    def _end(self, *_: object) -> None:
+    def _end(self, number: int, _: object) -> None:
+        if self._ending and number == signal.SIGINT:  # a second Ctrl-C doesn't wait for calls in flight
+            for own in self._own.values():
+                own.process.kill()
         self._ending = True
 
     def _forget_dead_servers(self) -> None:
@@ -124,7 +128,7 @@ class Serving:
         if watch is None or watch.path.name != last.heartbeat:
             watch = self._watches[submission.id] = Watch(submission.path / last.heartbeat)
         silence = watch.silence(time.monotonic())
-        return silence == DEAD or (silence >= _SILENCE_SECONDS and not watch.process_exists)
+        return silence == DEAD or (silence >= SILENCE_SECONDS and not watch.process_exists)
 
     def _resume_or_close(self, submission: Submission, tries: list[Try], own: OwnTry | None) -> None:
         if not submission.has_begun():

@@ -17,7 +17,7 @@ from evidence.documents import read_document, write_document
 from evidence.errors import BrokerAway, Damaged, Refused
 from evidence.files import make_folder
 from evidence.project import Project
-from evidence.pulse import seems_alive
+from evidence.pulse import is_alive
 from evidence.submissions import keeper_heartbeat, live_servers
 from evidence.workers import forget_dead_workers, list_workers
 
@@ -60,7 +60,7 @@ def wish_of(project: Project) -> Wish:
 
 
 def is_up(project: Project) -> bool:
-    return seems_alive(keeper_heartbeat(project))
+    return is_alive(keeper_heartbeat(project))
 
 
 def standing_broker(project: Project) -> str | None:
@@ -127,7 +127,7 @@ def down(project: Project) -> bool:
     """Returns once its processes have gone. False if it wasn't up."""
     was_up = is_up(project)
     url_file(project).unlink(missing_ok=True)
-    deadline = time.monotonic() + DRAIN_SECONDS + 20
+    deadline = time.monotonic() + 2 * DRAIN_SECONDS + 20  # embedded runs drain first, then the workers
     while is_up(project):
         if time.monotonic() > deadline:
             raise Refused(

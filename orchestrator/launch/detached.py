@@ -1,6 +1,7 @@
 """The process that makes one try at a detached run: `PROJECT SUBMISSION NUMBER [--tethered]`.
 
 SIGTERM ends it with no result, as a shutdown should: the run is then interrupted, and a server resumes it.
+An embedded run first lets its calls in flight finish, since they would die with it.
 """
 
 import gc
@@ -22,6 +23,7 @@ from evidence.pulse import Pulse
 from evidence.run_folder import RunFolder, new_run_id
 from evidence.submissions import Reason, Submission, Try
 from orchestrator.authoring import catalog
+from orchestrator.fleet.standing import DRAIN_SECONDS
 from orchestrator.launch import GC_THRESHOLDS, life
 from orchestrator.launch.mapping import MAP_TARGET
 from orchestrator.launch.options import LaunchOptions, Observer, Progress
@@ -34,21 +36,36 @@ _KEPT_BY_A_RESUME = ("embedded", "workers", "slots")  # the run itself restores 
 
 
 class Unattended(Observer):
-    def __init__(self, submission: Submission, resumes: RunFolder | None) -> None:
+    def __init__(self, submission: Submission, resumes: RunFolder | None, *, is_embedded: bool) -> None:
         super().__init__()
         self._submission = submission
         self._resumes = resumes
+        self._is_embedded = is_embedded
+        self._has_started = False
+        self._quiet_looks = 0
+
+    def begin_to_drain(self) -> bool:
+        """False if it has no calls that would die with it."""
+        if self._is_embedded and self._has_started and not self.drain.is_set():
+            self.drain.set()
+            signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+            signal.alarm(round(DRAIN_SECONDS))
+        return self.drain.is_set()
 
     def waiting(self, text: str) -> None:
         _say(text)
 
     def started(self, run: RunFolder, opening: str) -> None:
+        self._has_started = True
         _say(opening)
         self._submission.items_path.unlink(missing_ok=True)
         if self._submission.closed():
             self.stop.set()
 
     def progressed(self, progress: Progress) -> None:
+        self._quiet_looks = self._quiet_looks + 1 if self.drain.is_set() and not progress.has_work_to_lose else 0
+        if self._quiet_looks > 1:  # the first may miss a call that was just beginning
+            os._exit(0)
         if self._resumes and self._resumes.stop_requested():  # `fanfold stop` came as this resume was starting
             self.stop.set()
 
@@ -86,10 +103,14 @@ def _prepare(project: Project, submission: Submission, run_id: str, resumes: Run
 
 
 def _try(project: Project, submission: Submission, number: int, run_id: str) -> None:
+    observer: Unattended | None = None
+
     def suspend(*_: object) -> None:
+        drains = observer is not None and observer.begin_to_drain()
         with suppress(FanfoldError):
             submission.excuse(number, Reason("suspended", "Its process was told to end."))
-        os._exit(0)
+        if not drains:
+            os._exit(0)
 
     for name in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(name, suspend)
@@ -98,7 +119,9 @@ def _try(project: Project, submission: Submission, number: int, run_id: str) -> 
     try:
         ours = [attempt.run_id for attempt in submission.tries()]
         resumes = [run for run in submission.run.lineage() if run.id in ours][-1] if number else None
-        life.live(_prepare(project, submission, run_id, resumes), Unattended(submission, resumes))
+        prepared = _prepare(project, submission, run_id, resumes)
+        observer = Unattended(submission, resumes, is_embedded=not (prepared.place.broker or prepared.place.workers))
+        life.live(prepared, observer)
     except Refused as refusal:
         _say(str(refusal))
         reason = Reason(refusal.code, str(refusal))

@@ -137,6 +137,7 @@ class Keeper:
             self._run.id,
             self._prepared.process_slots,
             self._halting.fail,
+            self._observer.drain,
             self._prepared.given.get("stand_in"),
         )
 
@@ -186,4 +187,6 @@ def _progress(conductor: Conductor) -> Progress:
     tokens = spend.input_tokens + spend.output_tokens
     asked = list(conductor.inquiries.pending.values())
     replayed = tally.replay.replayed_calls
-    return Progress(tally.done, tally.failed, running, queued, replayed, tokens, tally.phase, conductor.trouble, asked)
+    costly = any(e.starts and (e.call.model or not e.call.idempotent) for e in sent)
+    counts = (tally.done, tally.failed, running, queued, replayed, tokens)
+    return Progress(*counts, tally.phase, conductor.trouble, asked, costly)

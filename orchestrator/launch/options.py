@@ -29,13 +29,15 @@ class Progress:
     phase: str | None
     trouble: str | None
     questions: list[Question]  # live ones, oldest first
+    has_work_to_lose: bool = False  # a call is running that costs money or may not be repeated
 
 
 class Observer:
-    """Hears how a run goes. Setting `stop` stops it."""
+    """Hears how a run goes. Setting `stop` stops it, and setting `drain` lets an embedded one begin no more calls."""
 
     def __init__(self) -> None:
         self.stop = threading.Event()
+        self.drain = threading.Event()
 
     def waiting(self, text: str) -> None:
         """Before the run begins."""

@@ -1,12 +1,15 @@
 """Which runs a server resumes, and which it leaves. They execute embedded, on the echo model."""
 
 import signal
+from pathlib import Path
 
 import psutil
 
 from evidence.submissions import Reason
 from orchestrator.fleet.restarts import TryEnd, has_crashed_too_often, seconds_to_wait
 from tests.fleet.support import GATE, detach, kill_at_once, lineage, start_server, submission
+from tests.recovery.helpers import on_host
+from tests.support.flows import FAN_OUT, answers
 from tests.support.sandbox import until
 
 ECHO = ("--model", "echo")
@@ -71,6 +74,38 @@ def test_a_server_takes_up_a_killed_background_run_and_gives_up_on_one_that_keep
     fanfold.write("go", "")
     assert fanfold("result", background, "--wait").out == "done"
     assert fanfold("result", background).out == "done"
+
+
+def test_ending_a_server_lets_an_embedded_runs_calls_finish_and_begins_no_more(fanfold, server):
+    items = fanfold.items(5)
+    fanfold.workflow(FAN_OUT)
+    server.hold()
+    serving = start_server(fanfold)
+    run_id = detach(fanfold, "flow.py", "--items", "items.txt", "--concurrency", "2")
+    until(lambda: server.in_flight == 2)
+    serving.signal(signal.SIGTERM)
+    until(lambda: submission(fanfold, run_id).excuse_of(0))
+    server.release()
+    serving.wait(0)
+    status = fanfold.status()
+    assert (status["status"], status["calls"]["completed"], server.total) == ("interrupted", 2, 2)
+    assert (fanfold("run", "--resume", run_id).json, server.total) == (answers(items), 5)
+
+
+def test_a_server_resumes_a_run_of_another_machine_only_once_it_is_silent(fanfold):
+    fanfold.workflow(f"{GATE}\nreturn await run.await_operator('Well?')")
+    fanfold.workflow("return 1", "quick.py")
+    far = detach(fanfold, "flow.py", env=on_host(fanfold, "far"))
+    impatient = on_host(fanfold, "near")
+    with Path(impatient["PYTHONPATH"], "sitecustomize.py").open("a") as startup:
+        startup.write("import evidence.lease\nevidence.lease.SILENCE_SECONDS = 4\n")
+    start_server(fanfold, env=impatient)
+    until(submission(fanfold, detach(fanfold, "quick.py")).closed)  # so the server has looked at the other too
+    assert len(submission(fanfold, far).tries()) == 1
+    kill_at_once(fanfold.find(far))
+    fanfold.write("go", "")
+    until(submission(fanfold, far).closed)
+    assert fanfold("continue", far, "--answer", "fine").out == "fine\n"
 
 
 def test_only_crashes_count_against_a_run_and_progress_forgives_some():

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from evidence import calls, searching
 from evidence.activity import Activity
 from evidence.call_index import CallIndex, CallQuery
 from evidence.journal import CallEnded, CallStarted, GroupEnded, GroupStarted, Said
@@ -114,7 +115,18 @@ def test_calls_are_paged_and_no_line_is_read_twice(journal):
     assert keys(status="interrupted") == [120]
 
 
-def test_a_search_finds_whole_lines_within_its_bound_and_not_their_mention_in_text(tmp_path):
+def test_calls_are_listed_as_they_began_however_late_they_end(journal, monkeypatch):
+    monkeypatch.setattr(calls, "_MOST_HELD_BACK", 3)
+    for number in range(20):
+        journal.call("work", (str(number),), number, None if number in (0, 2, 9, 18) else number)
+    journal.write(*(CallEnded(journal.start + 30, f"work('{n}',)", "work", (str(n),)) for n in (9, 18, 0)))
+    rows = list(calls.list_calls(journal.run, live=False))
+    assert [row.keys for row in rows] == [(str(number),) for number in range(20)]
+    assert [row.keys for row in rows if row.status != "completed"] == [("2",)]
+
+
+def test_a_search_finds_whole_lines_within_its_bound_and_not_their_mention_in_text(tmp_path, monkeypatch):
+    monkeypatch.setattr(searching, "_BLOCK_BYTES", 100)
     path = tmp_path / "worker.ndjson"
     with closing(LogWriter(path)) as log:
         entries = [Entry("r.1", 0, "user", "first"), Entry("r.10", 0, "user", '"execution":"r.1"')]
