@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 from tests.bench import command_trials, http_trials, limit_trials, size_trials, trials
+from tests.bench.breadth.workload import breadth, startup
 from tests.bench.drivers.protocol import Job
 from tests.bench.peer_workloads import CLUSTER, FANFOLD, chain, fanout, http, killed, waiting
 from tests.bench.report import Comparison, Medians
@@ -129,5 +130,6 @@ WORKLOADS = {
         *(fanout, chain, waiting, http, killed),
         *(crowd, slow_files, large, million),
         *(sharing, limited, table, children, artifacts),
+        *(startup, breadth),
     )
 }

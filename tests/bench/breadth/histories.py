@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from dataclasses import replace
 
 from tests.bench.breadth.shapes import ECHO
 from tests.bench.breadth.stopwatch import Stopwatch
@@ -70,7 +71,8 @@ def many_runs(watch: Stopwatch) -> None:
     watch.command("a new run", *_ONE_CALL)
     server = watch.time("`serve`: its first run", lambda: (start_server(sandbox), sandbox(*_ONE_CALL, "--detach")))[0]
     sandbox("result", "--wait")
-    watch.time(f"`serve`: {_IDLE_SECONDS} s idle", lambda: time.sleep(_IDLE_SECONDS))
+    watch.time(idle := f"`serve`: its CPU in {_IDLE_SECONDS} idle seconds", lambda: time.sleep(_IDLE_SECONDS))
+    watch.samples[idle] = replace(watch.samples[idle], seconds=max(watch.samples[idle].cpu_seconds, 0.01))
     server.kill()
     watch.command("`doctor`", "doctor")
     with watch.dashboard() as get:

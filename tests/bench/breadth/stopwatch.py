@@ -22,7 +22,7 @@ class Stopwatch:
 
     def time(self, name: str, action: Callable[[], Any]) -> Any:
         given = []
-        self.samples[name] = measure(self.size, lambda: given.append(action()))
+        self.samples[name] = measure(1, lambda: given.append(action()))
         return given[0]
 
     def command(self, name: str, *arguments: object) -> Done:
