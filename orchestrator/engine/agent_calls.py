@@ -79,6 +79,7 @@ def place_in_worktree(spec: CallSpec, worktree: Worktree | None) -> None:
         if not isinstance(worktree, Worktree):
             raise WorkflowError("worktree must be what `await run.worktree(label)` gives.")
         spec.work.worktree, spec.prepare = worktree.address, worktree.prepare
+        spec.lost_runs = worktree.lost_runs
         if isinstance(spec.work, AgentWork) and spec.work.writes:
             worktree.bring_back()  # its answer is reused only if the files are there
 

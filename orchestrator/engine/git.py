@@ -5,11 +5,11 @@ import os
 import shutil
 import subprocess
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from evidence.files import make_folder
+from evidence.files import make_folder, write_whole
 from orchestrator.engine.errors import WorkflowError
 
 _UNATTENDED = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "commit.gpgSign=false")
@@ -55,6 +55,7 @@ class Checkout:
         self._branch = branch
         self._base = base
         self._notes = folder.with_name(f"{folder.name}.notes")  # ours, about it
+        self._losses = folder.with_name(f"{folder.name}.lost.notes")  # outlasts its being made again
         self._making = threading.Lock()
 
     def ensure(self) -> None:
@@ -77,6 +78,12 @@ class Checkout:
     def was_deleted(self) -> bool:
         """By someone else: `remove` takes the notes away first."""
         return self._has_note("made") and not self.folder.is_dir()
+
+    def lost_runs(self) -> list[str]:
+        return self._losses.read_text().split() if self._losses.exists() else []
+
+    def note_lost_runs(self, runs: Iterable[str]) -> None:
+        write_whole(self._losses, " ".join(sorted(runs)).encode())
 
     def is_set_up(self, digest: str) -> bool:
         return self._has_note(f"set-up-{digest}")

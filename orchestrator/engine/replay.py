@@ -27,6 +27,7 @@ class Fresh:
         "what came before it changed",
         "its answer no longer fits its type",
         "a file that it delivered has gone",
+        "its worktree was deleted",
         "--fresh",
     ]
 
@@ -40,6 +41,7 @@ class Hold:
         "it now belongs to another branch",
         "its answer no longer fits its type",
         "a file that it delivered has gone",
+        "its worktree was deleted",
     ]
 
 

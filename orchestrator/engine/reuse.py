@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evidence.records import Call
+from evidence.records import Call, Settled
 from evidence.work import AgentWork
 from orchestrator.engine.replay import Fresh, Hold, Replay, Reuse
 from orchestrator.engine.spec import CallSpec
@@ -26,7 +26,16 @@ def decide(replay: Replay, call: Call, spec: CallSpec, root: Path, keep: frozens
         if call.label in keep:
             return Reuse(replace(decision.record, outcome=replace(outcome, files=None)), kept=True)
         return (Fresh if may_repeat else Hold)("a file that it delivered has gone")
+    if spec.lost_runs and outcome.effect and not decision.kept and _predates_loss(decision.record, spec):
+        if call.label in keep:
+            return Reuse(decision.record, kept=True)
+        # Its work may have been committed, so an agent isn't paid again unasked.
+        return (Fresh if call.idempotent and not call.model else Hold)("its worktree was deleted")
     return decision
+
+
+def _predates_loss(record: Settled, spec: CallSpec) -> bool:
+    return record.origin != "kept" and record.execution.rpartition(".")[0] in spec.lost_runs
 
 
 def _is_backed(files: dict[str, str], worktree: str | None, root: Path) -> bool:

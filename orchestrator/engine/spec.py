@@ -28,6 +28,7 @@ class CallSpec:
     queue: str = DEFAULT_QUEUE
     check: Callable[[Any], str | None] | None = None  # what is wrong with a typed answer
     prepare: Callable[[], Awaitable[None]] | None = None  # before it runs, but not before it is reused
+    lost_runs: frozenset[str] = frozenset()  # as in Worktree
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Worktree:
         self.address = str(folder / prefix)  # as calls name it
         self.branch = f"fanfold/{session.lineage}/{name}"
         self.base = base
+        self.lost_runs: frozenset[str] = frozenset()  # it was deleted after these had worked in it
         self._session = session
         self._name = name
         self._setup = setup
@@ -57,13 +58,17 @@ class Worktree:
         base, prefix = await session.draw_slowly(identity, partial(asyncio.to_thread, locate, session.root, ref))
         words = re.findall(r"[A-Za-z0-9]+", " ".join((label[:24], *session.branch().keys[-1:])))
         worktree = cls(session, "-".join([*words, identity[:10]])[-80:].lstrip("-"), base, prefix, setup)
+        checkout = worktree._checkout
+        was_deleted = checkout.was_deleted()
+        worktree.lost_runs = frozenset(
+            [run.id for run in session.brief.past.runs] if was_deleted else checkout.lost_runs()
+        )
         if session.is_dry:
             return worktree
         session.tidy_at_end.append(worktree.remove)
-        if worktree._checkout.was_deleted():
-            lost = "What was not committed is lost: give --fresh LABEL for the calls that worked in it."
-            session.voice.notice(f"The worktree {worktree.address} was deleted, and is made again. {lost}")
-            await worktree._ensure()
+        if was_deleted:
+            checkout.note_lost_runs(worktree.lost_runs)
+            session.voice.notice(f"The worktree {worktree.address} was deleted. What was not committed is lost.")
         if is_new:
             await worktree.prepare()
         worktree._put_off = not worktree._checkout.folder.exists()

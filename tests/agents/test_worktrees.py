@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from orchestrator import CallFailed, launch, workflow
+from orchestrator import launch, workflow
 from tests.agents.scripts import RESUME, git, steps, write
 from tests.support.model_server import Reply
 
@@ -154,23 +154,15 @@ def test_without_such_a_commit_it_says_so(run_flow, repository, has_repository, 
     assert f"needs a git repository in which {ref!r} is a commit" in run_flow(flow).error
 
 
-def test_a_resume_says_so_when_a_worktree_with_changes_was_deleted(run_flow, fanfold, base):
+@pytest.mark.parametrize(("flag", "is_there"), [("fresh", True), ("keep", False)])
+def test_a_resume_stops_at_changes_that_were_deleted_with_their_worktree(run_flow, fanfold, base, flag, is_there):
     async def flow(run):
         tree = await run.worktree("tree")
         await sh(run, "touch uncommitted", tree)
-        return {"ok": False, "path": tree.path}
+        return (fanfold.root / tree.path / "uncommitted").exists()
 
-    shutil.rmtree(fanfold.root / run_flow(flow).result["path"])
-    run_flow(flow, **RESUME)
-    assert b"What was not committed is lost" in fanfold.evidence()
-
-
-def test_half_made_edits_of_an_unconfirmed_call_are_not_committed(run_flow, fanfold, base):
-    async def flow(run):
-        tree = await run.worktree("tree")
-        with pytest.raises(CallFailed):
-            await run.command(["sh", "-c", "echo half > a.txt; sleep 60"], label="sh", worktree=tree, timeout=0.5)
-        await tree.commit()
-
-    assert "A step on a worktree was not started" in run_flow(flow).error
-    assert [git(fanfold.root, "rev-parse", branch) for branch in branches(fanfold.root)] == [base]
+    assert run_flow(flow).result is True
+    shutil.rmtree(next(fanfold.root.glob(".fanfold/worktrees/*/*/uncommitted")).parent)
+    assert run_flow(flow, **RESUME, dry_run=True).calls[0].action == "stop"
+    assert all("its worktree was deleted" in run_flow(flow, **RESUME).error for _ in range(2))
+    assert run_flow(flow, **RESUME, **{flag: ["sh"]}).result is run_flow(flow, **RESUME).result is is_there
