@@ -95,10 +95,10 @@ class Admission:
         if budget is None:
             return True
         reservations = (self._reservation(spec, _most_input(spec)) for spec in agents if self._reserving)
-        return budget.has_room_for(len(agents)) and all(map(budget.could_reserve, reservations))
+        return budget.require_room_for(len(agents)) and all(map(budget.require_room_to_reserve, reservations))
 
     def _halt_unless_room(self) -> None:
-        if self.is_shut or (self.budget and not self.budget.has_room_for(1)):
+        if self.is_shut or (self.budget and not self.budget.require_room_for(1)):
             raise Halted
 
     def turn(self, execution: str, turn: Turn, reply: Callable[[bool, str], None]) -> None:

@@ -82,14 +82,14 @@ class Budget:
             total = total.plus(Charge(usage.tokens, cost or 0.0))
         return total
 
-    def has_room_for(self, agents: int) -> bool:
+    def require_room_for(self, agents: int) -> bool:
         """For calls that haven't begun. A refusal ends the run."""
         too_many = self._caps.max_agents is not None and self.agents + agents > self._caps.max_agents
         if name := self.soft_cap_reached() or ("max_agents" if too_many else None):
             self._on_reached(name, 0)
         return name is None
 
-    def could_reserve(self, most: Charge) -> bool:
+    def require_room_to_reserve(self, most: Charge) -> bool:
         """With nothing else in flight. A refusal ends the run."""
         needed = self.spent.plus(most)
         if passed := self._passed_by(needed):
@@ -138,7 +138,7 @@ class Budget:
             if not granted.done():
                 if self._passed_by(self.spent.plus(self._reserved).plus(most)):
                     if not self._reservations:
-                        self.could_reserve(most)
+                        self.require_room_to_reserve(most)
                     break
                 account = self._hold(execution, most)
                 self._record(Charged(execution, *account.spent.plus(most)))

@@ -59,7 +59,10 @@ class Doubt(Struct):
 
 
 class Learned(Struct):
-    """A rate found from refusals. Each one lowers it a little, and while there are none it rises ever faster."""
+    """A rate found from refusals. Each one lowers it a little, and while there are none it rises ever faster.
+
+    Its factors are fitted to the simulated providers of tests/spending/test_pace.py, which judge any change to them.
+    """
 
     rate: float | None  # requests a second; None until the first hold has ended
     last_sent: float
@@ -97,7 +100,7 @@ class Learned(Struct):
         if self.unrefused == 6 and self.in_a_row >= SHUT_OUT:  # a spell of refusals is over, and taught nothing
             self.calm = max(self.calm, _GUESS_CALM + 2)
         if self.doubt.trial_began is not None:
-            self.rate *= 1 + seconds * min(self.rate / 50, 0.5)
+            self.rate *= 1 + seconds * min(self.rate / 50, 0.5)  # 2% a request, and at most half in a second
         self.last_sent, self.calm = now, min(self.calm + steps, 20)
         self.rate *= 1 + min(0.01 * 1.5**self.calm, 1.0) * min(steps, 1)
         if self.unrefused == 4 and now - self.counted_from > _MEMORY_SECONDS / 2:

@@ -235,7 +235,7 @@ class Supervisor:
         self._admission.closed(execution)
         budget = self._admission.budget
         if budget and budget.soft_cap_reached() and any(e.call.model and not e.starts for e in self.open_executions()):
-            budget.has_room_for(0)  # which ends the run, so that those still queued are recalled
+            budget.require_room_for(0)  # which ends the run, so that those still queued are recalled
         self._inquiries.withdraw(execution.id)
         self.unwanted.discard(execution.id)
         if isinstance(record, Abandoned) and record.worker_lost:
