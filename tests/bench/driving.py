@@ -54,7 +54,8 @@ class Driver:
         self._running.process.stdin.write(b"\n")
 
     def _expect(self, line: bytes) -> None:
-        assert self._running.process.stdout.readline() == line, f"the driver failed:\n{self._running.err[-2000:]}"
+        lines = iter(self._running.process.stdout.readline, b"")  # a peer's library may log among them
+        assert line in lines, f"the driver failed:\n{self._running.err[-2000:]}"
 
 
 def check_answers(answers: list[str], calls: int, prefix: str = "") -> None:
