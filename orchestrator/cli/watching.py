@@ -1,5 +1,6 @@
 """What `fanfold run` shows while a run goes, and when it ends."""
 
+import math
 import signal
 import time
 from collections import deque
@@ -29,7 +30,7 @@ class Watcher(Observer):
         self._as_json = as_json
         self._on_terminal = on_terminal
         self._panel: Panel | None = None
-        self._samples: deque[tuple[float, int]] = deque()
+        self._samples: deque[tuple[float, int, int]] = deque()
         self._gap = _FIRST_LINE_SECONDS
         self._next_line = 0.0
         self._errors = 0
@@ -73,8 +74,10 @@ class Watcher(Observer):
 
     def progressed(self, progress: Progress) -> None:
         now = time.monotonic()
-        rate = self._rate(now, progress.done + progress.failed - progress.replayed)
-        left = duration_text((progress.running + progress.queued) / rate) if rate else "unknown"
+        waiting = progress.running + progress.queued
+        rate, fall = self._rates(now, progress.done + progress.failed - progress.replayed, waiting)
+        # A branch that waits counts once, however many calls it will make. So the queue may fall slower than calls end.
+        left = duration_text(waiting / (fall if 0 < fall < rate else rate)) if rate else "unknown"
         if self._panel:
             self._panel.update(progress, rate, left)
         elif now >= self._next_line:
@@ -103,13 +106,17 @@ class Watcher(Observer):
         for line in closing_lines(run, result):
             tell(line)
 
-    def _rate(self, now: float, finished: int) -> float:
+    def _rates(self, now: float, finished: int, waiting: int) -> tuple[float, float]:
+        """Lately, a second: calls that ended, and the fall in those that wait."""
         samples = self._samples
-        samples.append((now, finished))
+        if samples and waiting > samples[0][2] and finished == samples[0][1]:  # a group is still filling the queue
+            samples[0] = (*samples[0][:2], waiting)
+        samples.append((now, finished, waiting))
         while len(samples) > 2 and now - samples[0][0] > _RATE_WINDOW_SECONDS and samples[1][1] < finished:
             samples.popleft()
-        since, finished_then = samples[0]
-        return (finished - finished_then) / (now - since) if now > since else 0.0
+        since, finished_then, waiting_then = samples[0]
+        seconds = (now - since) or math.inf
+        return (finished - finished_then) / seconds, (waiting_then - waiting) / seconds
 
     def _close_panel(self) -> None:
         panel, self._panel = self._panel, None
