@@ -116,10 +116,9 @@ def prune(names: list[str], older_than: float, unfinished: bool, dry_run: bool, 
             return show("Nothing was deleted.")
         still = {verdict.run_id for verdict in pruning.plan(project, selection) if not verdict.kept}
         doomed = [verdict for verdict in doomed if verdict.run_id in still]  # the question may have stood for hours
-    deleted = 0
+    pruning.remove_all(project, doomed, selection)
+    deleted = sum(not verdict.kept for verdict in doomed)
     for verdict in doomed:
-        verdict.kept = pruning.remove(project, verdict.run_id, selection)
-        deleted += not verdict.kept
         if verdict.kept:
             show(_verdict_line(verdict))
     pruning.sweep_up(project)

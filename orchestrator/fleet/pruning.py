@@ -6,6 +6,7 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,7 @@ from evidence.project import Project
 from evidence.run_folder import RunFolder
 from evidence.searching import blocks_of
 from evidence.status import state_of
-from evidence.submissions import list_submissions, submission_of
+from evidence.submissions import Submission, list_submissions, submission_of
 from evidence.workers import forget_dead_workers
 from orchestrator.fleet.spent_worktrees import remove_worktrees, unmerged_worktree, worktrees_of
 
@@ -30,6 +31,7 @@ _RUN_ID = re.compile(rb"\d{8}-\d{6}-[0-9a-f]{4}")
 # Where a run would name another's artifact, checkpoint or workspace.
 _NAMING_FILES = ("launch.json", "items.json", "result.json", "replay.ndjson", "source/**/*")
 _DAY_SECONDS = 86_400
+_REMOVED_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Verdict(Struct):
     run_id: str  # the lineage's first
     workflow: str = ""
     status: str = ""
+    workspace: str = ""
     kept: str | None = None  # why
     paths: list[str] = []  # that would go, relative to the project
     bytes: int = 0
@@ -64,6 +67,7 @@ def _judge(project: Project, first: RunFolder, selection: Selection) -> Verdict:
     try:
         newest = first.lineage()[-1]
         verdict.workflow, verdict.status = newest.launch.workflow, state_of(project, newest)[0]
+        verdict.workspace = first.launch.workspace
         verdict.kept = _why_not_selected(newest, verdict.status, selection) or _why_never(project, newest)
     except (FanfoldError, OSError) as problem:
         verdict.kept = f"it can't be read, so it may be unconfirmed. {problem}"
@@ -161,6 +165,22 @@ def _size(path: Path) -> int:
     return total
 
 
+def remove_all(project: Project, verdicts: list[Verdict], selection: Selection) -> None:
+    """Notes in its verdict why one was kept after all. Several go at once, since each mostly waits for the disk."""
+    turns: dict[str | None, list[Verdict]] = defaultdict(list)
+    for verdict in verdicts:  # those that share a workspace, or the git repository, go one by one
+        has_its_own = verdict.workspace == project.relative(_own_workspace(project, verdict.run_id))
+        is_alone = has_its_own and not worktrees_of(project, verdict.run_id).exists()
+        turns[verdict.run_id if is_alone else None].append(verdict)
+
+    def remove_each(turn: list[Verdict]) -> None:
+        for verdict in turn:
+            verdict.kept = remove(project, verdict.run_id, selection)
+
+    with ThreadPoolExecutor(_REMOVED_AT_ONCE) as threads:
+        list(threads.map(remove_each, turns.values()))
+
+
 def remove(project: Project, lineage: str, selection: Selection) -> str | None:
     """Why it was kept after all, if it was. The lease keeps a resume from starting meanwhile."""
     first, trash = RunFolder(project.home / "runs" / lineage), project.home / "trash"
@@ -178,6 +198,7 @@ def remove(project: Project, lineage: str, selection: Selection) -> str | None:
             first.path.rename(trash / lineage)
     finally:
         held.release()
+    shutil.rmtree(trash / lineage, ignore_errors=True)
     if workspace == project.relative(own := _own_workspace(project, lineage)):
         shutil.rmtree(own, ignore_errors=True)
         shutil.rmtree(lease.state_folder(project, workspace), ignore_errors=True)
@@ -187,10 +208,14 @@ def remove(project: Project, lineage: str, selection: Selection) -> str | None:
 def sweep_up(project: Project) -> None:
     """What no run needs: removed lineages, submissions that have no run, and dead workers' files."""
     shutil.rmtree(project.home / "trash", ignore_errors=True)
-    for submission in list_submissions(project):
-        with suppress(FanfoldError):
-            is_over = submission.tries() or submission.closed()
-            if is_over and not submission.is_being_tried() and not submission.has_begun():
-                submission.order_path.unlink(missing_ok=True)  # first, so that no server takes it for a new one
-                shutil.rmtree(submission.path, ignore_errors=True)
+    with ThreadPoolExecutor(_REMOVED_AT_ONCE) as threads:
+        list(threads.map(_remove_if_runless, list_submissions(project)))
     forget_dead_workers(project)
+
+
+def _remove_if_runless(submission: Submission) -> None:
+    with suppress(FanfoldError):
+        is_over = submission.tries() or submission.closed()
+        if is_over and not submission.is_being_tried() and not submission.has_begun():
+            submission.order_path.unlink(missing_ok=True)  # first, so that no server takes it for a new one
+            shutil.rmtree(submission.path, ignore_errors=True)

@@ -1,5 +1,6 @@
 """Starting up, and reading what has piled up: many calls, many resumes, many runs."""
 
+import os
 import shutil
 import time
 from dataclasses import replace
@@ -96,3 +97,4 @@ def _multiply(watch: Stopwatch, run_id: str) -> None:
                 "*.json"
             ):
                 path.write_bytes(path.read_bytes().replace(run_id.encode(), copy_id.encode()))
+    os.sync()  # files that are still only in memory are much quicker to delete
