@@ -23,7 +23,7 @@ _CALL_INDEXES_KEPT = 3  # each has a temporary file with a row for every call
 
 
 @dataclass(frozen=True)
-class Standing:
+class RunState:
     run: RunFolder
     state: State
     result: Result | None  # without the workflow's value, which may be huge
@@ -67,7 +67,7 @@ class ProjectIndex:
         self._runs: dict[str, RunFolder] = {}
         self._results: dict[str, Result] = {}
 
-    def standings(self) -> tuple[list[Standing], list[str]]:
+    def standings(self) -> tuple[list[RunState], list[str]]:
         """Of every run, newest first, and what is wrong with those that can't be read."""
         known = self._runs
         listed = (known.get(name) or RunFolder(Path(path)) for name, path in self.project.run_paths().items())
@@ -81,19 +81,19 @@ class ProjectIndex:
                 problems.append(str(problem))
         successors = {launch.predecessor.run_id: run.id for launch, run, _, _ in found if launch.predecessor}
         found.sort(key=lambda entry: -entry[0].started_at)
-        return [Standing(run, state, result, successors.get(run.id)) for _, run, state, result in found], problems
+        return [RunState(run, state, result, successors.get(run.id)) for _, run, state, result in found], problems
 
-    def lineage(self, run: RunFolder) -> list[Standing]:
+    def lineage(self, run: RunFolder) -> list[RunState]:
         """Oldest first."""
         runs = run.lineage()
         successors = [*(later.id for later in runs[1:]), None]
-        return [Standing(one, *self._state_of(one), later) for one, later in zip(runs, successors, strict=True)]
+        return [RunState(one, *self._state_of(one), later) for one, later in zip(runs, successors, strict=True)]
 
-    def find(self, name: str) -> Standing:
+    def find(self, name: str) -> RunState:
         known = self._runs.get(name)
         run = known if known and known.launch_path.exists() else self.project.find_run(name)
         own = (standing for standing in self.lineage(run) if standing.run.id == run.id)
-        return next(own, None) or Standing(run, *self._state_of(run), None)  # a saved child is in no lineage
+        return next(own, None) or RunState(run, *self._state_of(run), None)  # a saved child is in no lineage
 
     def _state_of(self, run: RunFolder) -> tuple[State, Result | None]:
         if (result := self._results.get(run.id)) is None:

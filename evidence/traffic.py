@@ -9,7 +9,7 @@ from evidence.executions import WorkerLogs
 from evidence.journal import CallEnded, CallStarted, JournalRecord
 from evidence.logs import Tail
 from evidence.project import Project
-from evidence.project_index import Standing
+from evidence.project_index import RunState
 from evidence.pulse import seems_alive
 from evidence.records import Asked, Finished, NotRun, Spend, Started, Turn
 from evidence.run_folder import RunFolder
@@ -53,7 +53,7 @@ class Traffic:
         self._project = project
         self._readers: dict[str, _Reader | None] = {}  # None once a run is read to its end
 
-    def catch_up(self, standings: list[Standing]) -> None:
+    def catch_up(self, standings: list[RunState]) -> None:
         self.load = Load()
         self.damaged &= {standing.run.id for standing in standings}
         for standing in standings:

@@ -8,14 +8,14 @@ from typing import get_args
 
 import click
 
+from evidence.call_follower import CallFollower
 from evidence.calls import CallDetail, CallStatus, call_detail, filter_calls, list_calls
 from evidence.errors import Refused
-from evidence.following import CallFollower
 from evidence.journal import JournalRecord
+from evidence.lineage_follower import LineageFollower, LineageState
 from evidence.logs import Tail
 from evidence.outputs import check_result_copy
 from evidence.project import Project
-from evidence.resumes import LineageFollower, Standing
 from evidence.run_folder import RunFolder
 from evidence.status import run_status, state_of
 from evidence.verify import verify as verify_evidence
@@ -104,7 +104,7 @@ def _show_new_events(journal: Tail) -> None:
     show_lines(map(wording.event_line, journal.read()))
 
 
-def _looks(follower: LineageFollower, wait: bool) -> Iterator[Standing]:
+def _looks(follower: LineageFollower, wait: bool) -> Iterator[LineageState]:
     """One, or with `wait` as many as it takes. It tells of each interruption."""
     told = ""
     while True:

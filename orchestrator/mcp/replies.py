@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
+from evidence.lineage_follower import LineageFollower
 from evidence.outputs import check_result_copy
 from evidence.presentation import result_text
 from evidence.project import Project
-from evidence.resumes import LineageFollower
 from evidence.run_folder import RunFolder
 from evidence.status import run_status
 

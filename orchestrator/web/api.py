@@ -16,7 +16,7 @@ from evidence.errors import Refused
 from evidence.export import export_table
 from evidence.paging import page_of
 from evidence.presentation import result_text
-from evidence.project_index import ProjectIndex, Standing
+from evidence.project_index import ProjectIndex, RunState
 from evidence.table_files import table_file
 from evidence.transcripts import describe_work
 from orchestrator.launch import continuing, controls
@@ -72,7 +72,7 @@ class Api:
             web.post("/api/runs/{run}/answers", self._answers),
         ]
 
-    def _about_a_run(self, work: Callable[[Standing, web.Request], object]) -> Handler:
+    def _about_a_run(self, work: Callable[[RunState, web.Request], object]) -> Handler:
         def respond(request: web.Request) -> web.Response:
             found = work(self._index.find(request.match_info["run"]), request)
             return found if isinstance(found, web.Response) else as_json(found)
@@ -85,13 +85,13 @@ class Api:
     async def _runs(self, request: web.Request) -> web.Response:
         return as_json(await asyncio.to_thread(run_list.list_runs, self._index, _query(request, run_list.RunQuery)))
 
-    def _run(self, standing: Standing, request: web.Request) -> object:
+    def _run(self, standing: RunState, request: web.Request) -> object:
         return run_view.view_run(self._index, standing)
 
-    def _calls(self, standing: Standing, request: web.Request) -> object:
+    def _calls(self, standing: RunState, request: web.Request) -> object:
         return self._index.calls(standing.run).page(_query(request, CallQuery), live=standing.live)
 
-    def _call(self, standing: Standing, request: web.Request) -> object:
+    def _call(self, standing: RunState, request: web.Request) -> object:
         row = self._index.calls(standing.run).row(request.match_info["call"], live=standing.live)
         detail = detail_of(standing.run, row)
         answer = result_text(detail.outcome.value) if detail.outcome and not row.cause else None
@@ -104,25 +104,25 @@ class Api:
             "fallback": bool(detail.outcome and detail.outcome.fallback),
         }
 
-    def _questions(self, standing: Standing, request: web.Request) -> object:
+    def _questions(self, standing: RunState, request: web.Request) -> object:
         return page_of(standing.questions(), _query(request, _Page).page, _QUESTIONS_A_PAGE)
 
-    def _aftermath(self, standing: Standing, request: web.Request) -> object:
+    def _aftermath(self, standing: RunState, request: web.Request) -> object:
         return run_view.aftermath_of(self._project, standing)
 
-    def _result(self, standing: Standing, request: web.Request) -> object:
+    def _result(self, standing: RunState, request: web.Request) -> object:
         result = standing.run.result()
         text = "" if result is None or result.result is None else result_text(result.result)
         return {"text": text[:_RESULT_CHARACTERS], "characters": len(text), "whole": len(text) <= _RESULT_CHARACTERS}
 
-    def _artifact(self, standing: Standing, request: web.Request) -> object:
+    def _artifact(self, standing: RunState, request: web.Request) -> object:
         shown = [artifact for question in standing.questions() for artifact in question.artifacts]
         for artifact in (*shown, *(standing.result.artifacts if standing.result else ())):
             if artifact.sha256 == request.match_info["digest"]:
                 return {"text": artifacts.read(self._project, artifact, None)}
         raise Refused("unknown-artifact", f"Run {standing.run.id} has no artifact with this digest.")
 
-    def _export(self, standing: Standing, request: web.Request) -> object:
+    def _export(self, standing: RunState, request: web.Request) -> object:
         kind = _query(request, _Export).format
         table = export_table(self._project, standing.run)
         return web.Response(
@@ -131,7 +131,7 @@ class Api:
             headers={"Content-Disposition": f'attachment; filename="{table.run_id}.{kind}"'},
         )
 
-    def _stop(self, standing: Standing, request: web.Request) -> object:
+    def _stop(self, standing: RunState, request: web.Request) -> object:
         run, before, after = controls.stop(self._project, standing.run)
         return {"run_id": run.id, "before": before, "after": after}
 

@@ -12,7 +12,7 @@ from prometheus_client.utils import floatToGoString
 
 from evidence.documents import Status
 from evidence.errors import BrokerAway, Refused
-from evidence.project_index import ProjectIndex, Standing
+from evidence.project_index import ProjectIndex, RunState
 from evidence.records import Cause, Trouble
 from evidence.traffic import LATENCY_BOUNDS, Traffic
 from evidence.workers import list_workers
@@ -70,7 +70,7 @@ class Metrics(Collector):
         yield from self._spend()
         yield from self._throttling()
 
-    def _runs(self, standings: list[Standing]) -> Iterator[Metric]:
+    def _runs(self, standings: list[RunState]) -> Iterator[Metric]:
         states = _each(_STATES, count_states(standings).items())
         yield _labelled(GaugeMetricFamily, "runs", "Runs that no other has resumed.", "status", states)
         questions = backlog = 0

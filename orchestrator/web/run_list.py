@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from evidence.errors import Refused
 from evidence.paging import Page, page_of
-from evidence.project_index import ProjectIndex, Standing
+from evidence.project_index import ProjectIndex, RunState
 from evidence.records import Spend
 from evidence.run_follower import Progress
 from evidence.status import State
@@ -50,7 +50,7 @@ class RunList(Struct):
     problems: list[str]
 
 
-def count_states(standings: list[Standing]) -> Counter[State]:
+def count_states(standings: list[RunState]) -> Counter[State]:
     """A run that was resumed no longer waits, whatever its own ending says."""
     return Counter(standing.state for standing in standings if not standing.resumed_by)
 
@@ -66,7 +66,7 @@ def list_runs(index: ProjectIndex, query: RunQuery) -> RunList:
     return RunList(index.project.root.name, time.time(), counts, lines, list_workers(index.project), problems)
 
 
-def line_of(index: ProjectIndex, standing: Standing) -> RunLine:
+def line_of(index: ProjectIndex, standing: RunState) -> RunLine:
     """A run that has ended is told from its result alone, so a long history costs no journal."""
     launch, result = standing.run.launch, standing.result
     line = RunLine(

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from evidence.documents import Artifact, Caps, Failure, ReplayCounts, Sample
 from evidence.project import Project
-from evidence.project_index import ProjectIndex, Standing
+from evidence.project_index import ProjectIndex, RunState
 from evidence.run_follower import Course
 from evidence.sample import Projection, project_whole
 from evidence.unconfirmed import Unconfirmed, unconfirmed_calls
@@ -51,7 +51,7 @@ class Aftermath(Struct):
     projection: Projection | None
 
 
-def view_run(index: ProjectIndex, standing: Standing) -> RunView:
+def view_run(index: ProjectIndex, standing: RunState) -> RunView:
     run, result = standing.run, standing.result
     launch = run.launch
     course = index.follower(run).course(live=standing.live)
@@ -78,7 +78,7 @@ def view_run(index: ProjectIndex, standing: Standing) -> RunView:
     )
 
 
-def _spent(standing: Standing, lines: list[RunLine]) -> Spent:
+def _spent(standing: RunState, lines: list[RunLine]) -> Spent:
     """A result has the budget's own count, which includes what lost calls had reserved."""
     usages = [line.usage for line in lines if line.usage]
     cost = sum(usage.cost or 0.0 for usage in usages)
@@ -89,7 +89,7 @@ def _spent(standing: Standing, lines: list[RunLine]) -> Spent:
     return Spent(None if is_unknown else cost, int(counted.get("spent_tokens") or tokens))
 
 
-def aftermath_of(project: Project, standing: Standing) -> Aftermath:
+def aftermath_of(project: Project, standing: RunState) -> Aftermath:
     run, result = standing.run, standing.result
     unconfirmed = [] if standing.state == "completed" else unconfirmed_calls(project, run)
     return Aftermath(unconfirmed[:_UNCONFIRMED_SHOWN], len(unconfirmed), project_whole(run, result) if result else None)

@@ -11,7 +11,7 @@ from evidence.submissions import keeper_heartbeat, live_servers, submission_of
 
 
 @dataclass
-class Standing:
+class LineageState:
     run: RunFolder  # the lineage's newest
     state: State
     result: Result | None
@@ -30,7 +30,7 @@ class LineageFollower:
         lineage = [self._run] if self._run.launch.parent else self._run.lineage()
         return lineage[[run.id for run in lineage].index(self._run.id) :]
 
-    def look(self) -> Standing:
+    def look(self) -> LineageState:
         """A server that was there once is waited for, since it is most likely being restarted."""
         is_served = bool(live_servers(self._project)) or seems_alive(keeper_heartbeat(self._project))
         self._has_seen_server = self._has_seen_server or is_served
@@ -38,10 +38,10 @@ class LineageFollower:
             run = self.runs()[-1]
             state, result = state_of(self._project, run)
             if state != "interrupted":
-                return Standing(run, state, result and run.result(), state == "running")
+                return LineageState(run, state, result and run.result(), state == "running")
             goes_on, note = self._outlook(run, is_served)
             if self.runs()[-1].id == run.id:  # else a resume has begun meanwhile, and may have ended too
-                return Standing(run, state, None, goes_on, note)
+                return LineageState(run, state, None, goes_on, note)
 
     def _outlook(self, run: RunFolder, is_served: bool) -> tuple[bool, str | None]:
         submission = submission_of(self._project, run)
