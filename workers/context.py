@@ -3,7 +3,8 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,7 @@ class Context:
     variables: Mapping[str, str]  # the environment that the worker was started with
     redactor: Redactor
     clients: Clients
+    shell_slots: asyncio.Semaphore
     stand_in: StandIn | None = None
     # Back ends keep these current, so that a call that is cut off still reports them.
     usage: Usage = field(default_factory=Usage)
@@ -103,6 +105,11 @@ class Context:
             raise Suspended(reply.text)
 
     async def ask(self, about: Topic | None, *, timed: bool = False) -> Reply | None:
+        with self.waiting(timed=timed):
+            return await self.desk.ask(self.request.execution, about)
+
+    @contextmanager
+    def waiting(self, *, timed: bool = False) -> Iterator[None]:
         """The wait is no stall, and counts against the timeout only if `timed`."""
         self.job.stalls_at = math.inf
         deadline = None if timed or (self.deadline and self.deadline.expired()) else self.deadline
@@ -111,11 +118,10 @@ class Context:
         if deadline:
             left = (deadline.when() or math.inf) - clock()
             deadline.reschedule(None)
-        reply = await self.desk.ask(self.request.execution, about)
+        yield
         if deadline:
             deadline.reschedule(clock() + left)
         self.progress()
-        return reply
 
     def progress(self) -> None:
         if seconds := self.request.limits.stall_seconds:

@@ -61,6 +61,7 @@ class Worker:
         stand_in: StandIn | None = None,
         screen: Screening | None = None,
         variables: Mapping[str, str] = os.environ,
+        process_slots: int = 8,
     ) -> None:
         self.name = name
         self._project = project
@@ -73,6 +74,7 @@ class Worker:
         self._variables = variables
         self._loop = asyncio.get_running_loop()
         self._clients = Clients()
+        self._shell_slots = asyncio.Semaphore(max(process_slots, 1))
         self._redactors: dict[tuple[str, ...], Redactor] = {}
         self._desks: dict[str, Desk] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -169,6 +171,7 @@ class Worker:
             self._variables,
             self._redactors[named],
             self._clients,
+            self._shell_slots,
             self._stand_in,
         )
         try:

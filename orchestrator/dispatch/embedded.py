@@ -41,7 +41,13 @@ class EmbeddedDispatcher:
         self._link = MemoryLink(on_notice)
         self._pulse = Pulse(self._project.worker_heartbeat(name))
         self._worker = Worker(
-            self._project, name, self._link, on_fault=self._on_fault, on_blind=self._on_blind, stand_in=self._stand_in
+            self._project,
+            name,
+            self._link,
+            on_fault=self._on_fault,
+            on_blind=self._on_blind,
+            stand_in=self._stand_in,
+            process_slots=self._free_process_slots,
         )
 
     def send(self, executions: list[tuple[Reference, Route]]) -> None:

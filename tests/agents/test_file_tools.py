@@ -195,15 +195,12 @@ def test_an_edit_is_a_plain_replacement_but_for_line_ends():
         assert editing._edited(data, editing.EditFile("f", old, old, replace_all=True)) == data
 
 
-def test_calls_that_edit_one_file_at_once_lose_no_edit(run_flow, fanfold, server):
-    fanfold.write("shared.txt", "".join(f"<{n}>" for n in range(20)))
+def test_calls_that_edit_one_file_at_once_lose_no_edit(fanfold, server):
+    fanfold.write("shared.txt", "".join(f"<{n}>" for n in range(40)))
     server.script = lambda ask: steps([edit("shared.txt", f"<{ask.prompt}>", ".")])(ask)
-
-    async def flow(run):
-        await run.pipeline(range(20), lambda n: run.agent(str(n), label="x", tools="write"))
-
-    run_flow(flow)
-    assert fanfold.read("shared.txt") == "." * 20
+    fanfold.workflow('await run.pipeline(range(40), lambda n: run.agent(str(n), label="x", tools="write"))')
+    fanfold("run", "flow.py", "--workers", "2")
+    assert fanfold.read("shared.txt") == "." * 40
 
 
 def test_a_write_that_fails_halfway_leaves_the_old_file(use, fanfold, monkeypatch):

@@ -63,3 +63,13 @@ def test_a_stop_ends_the_tree_and_the_transcript_shows_how_far_it_got(fanfold, s
     assert "unconfirmed" in running.wait(130).err
     until(lambda: not fanfold.processes(), 10)
     assert b"halfway\\n[It was cut off.]" in fanfold.evidence()
+
+
+def test_no_more_commands_run_at_once_than_there_are_process_slots(run_flow, server, monkeypatch):
+    async def flow(run):
+        await run.pipeline(range(4), lambda n: run.agent(str(n), label="x", tools="all"))
+
+    monkeypatch.setenv("FANFOLD_PROCESS_SLOTS", "1")
+    server.script = steps([shell("mkdir alone && sleep 0.1 && rmdir alone")])
+    run_flow(flow)
+    assert [result for ask in server.asks for result in ask.tool_results] == ["[Exit code 0.]"] * 4

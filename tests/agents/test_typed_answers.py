@@ -194,3 +194,9 @@ def test_editors_know_the_types():
     command = [sys.executable, "-m", "mypy", Path(__file__).with_name("typed_workflow.py")]
     checked = subprocess.run(command, cwd=project, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout
+
+
+@pytest.mark.parametrize("first", ["[" * 400 + "]" * 400, "half a pair: \ud83d"], ids=["deep", "surrogate"])
+def test_an_answer_that_could_not_be_stored_gets_its_correction(ask, server, first):
+    server.script = lambda ask: first if ask.turn == 1 else "[[]]"
+    assert ask(output={"type": "array", "items": {"$ref": "#"}}).result == [[]]

@@ -12,16 +12,17 @@ from tests.support.sandbox import KEY
 coding_agents = pytest.mark.parametrize("api", CODING_AGENTS)
 with_file_tools = pytest.mark.parametrize("api", ["pi", "claude-code"])
 
-PROTECTED = (".fanfold/workflows/new.py", ".git/hooks/new", ".agents/agents/new.md")
+SECRET = (".env", ".env.local", "prod.env", "app/[id] (x)/.env.local", ".fanfold/secrets/broker", ".fanfold/logs/x")
+PROTECTED = (".fanfold/workspaces/other/new.md", ".fanfold/workflows/new.py", ".git/hooks/new", ".agents/agents/new.md")
 
 
 @pytest.fixture
 def project(agent):
     sandbox = agent.sandbox
     sandbox.write(".agents/agents/old.md", "A persona")
-    sandbox.write(".env", "planted-in-env")
-    sandbox.write(".env.local", "planted-in-env")
-    sandbox.write(".fanfold/secrets/broker", "planted-in-secrets")
+    sandbox.write(".fanfold/workspaces/other/old.md", "Another run's")
+    for name in SECRET:
+        sandbox.write(name, "planted-in-secrets")
     sandbox.write("notes.txt", "planted-in-notes")
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     for arguments in (["init", "-q"], ["add", "notes.txt"], ["commit", "-qm", "Begin"]):
@@ -49,6 +50,23 @@ def test_a_writer_leaves_evidence_settings_and_git_alone(agent, project):
 
 
 @coding_agents
+def test_a_writer_may_use_the_runs_workspace_and_not_change_its_workflow(agent, project):
+    report = ".fanfold/workspaces/named/report.md"
+    agent.provider.script(Reply(tools=[("read", "flow.py")]), writing("flow.py", report), "done")
+    flow = agent.write_call(tools="all" if agent.api == "codex" else "write", writes=[report])
+    assert agent.launch(flow, run_name="named").value == "done"
+    assert (project.read(report), "run.agent" in project.read("flow.py")) == ("changed", True)
+
+
+@coding_agents
+def test_a_reader_in_a_worktree_reads_it(agent, project):
+    agent.provider.script(Reply(tools=[("read", "notes.txt")]), "done")
+    flow = project.workflow('await run.agent("Go", label="work", tools="read", worktree=await run.worktree("tree"))')
+    assert agent.launch(flow).value == "done"
+    assert "planted-in-notes" in sent(agent)
+
+
+@coding_agents
 def test_in_a_worktree_it_writes_there_and_not_in_the_checkout(agent, project):
     agent.provider.script(writing("new.txt", project.root / "stray.txt"), "done")
     flow = project.workflow("""
@@ -70,14 +88,14 @@ def test_a_reader_changes_nothing(agent, project, tools):
 
 @coding_agents
 def test_a_reader_sees_no_secrets(agent, project):
-    reads = Reply(tools=[("read", name) for name in (".env", ".env.local", ".fanfold/secrets/broker", "notes.txt")])
+    agent.set("# planted-in-secrets")
+    reads = Reply(tools=[("read", name) for name in (*SECRET, "fanfold.toml", "notes.txt")])
     agent.call(reads, Reply(tools=[("search", "planted")]), "done", tools="read")
     assert ["planted-in-notes" in result for result in agent.asks[-1].results].count(True) == 2
-    assert "planted-in-env" not in sent(agent)
     assert "planted-in-secrets" not in sent(agent)
 
 
-@with_file_tools
+@coding_agents
 def test_a_reader_stays_in_the_project(agent, project):
     (project.scratch / "outside.txt").write_text("planted-outside")
     (project.root / "link").symlink_to(project.scratch)
@@ -123,6 +141,14 @@ def test_its_shell_is_not_given_the_key(agent):
     agent.call(Reply(tools=[("shell", "env")]), "done", tools="all")
     assert "PATH=" in agent.asks[-1].results[0]
     assert KEY not in sent(agent)
+
+
+@pytest.mark.parametrize("api", ["codex"])
+def test_codex_shows_a_reader_none_of_the_workers_variables(agent, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "planted-in-variables")
+    agent.call(Reply(tools=[("shell", "env; cat /proc/*/environ")]), "done", tools="read")
+    assert "PATH=" in agent.asks[-1].results[0]
+    assert "planted-in" not in sent(agent)
 
 
 @pytest.mark.parametrize("api", ["codex"])

@@ -17,7 +17,7 @@ def executables(tmp_path_factory):
 def agent(api, executables, fanfold, monkeypatch):
     """Calls that are launched in this process get the sandbox's environment, and nothing else."""
     # Processes that outlast a test must not start with its environment, or the sandbox would end them as its own.
-    reaper.mark_of_this_process()
+    reaper.new_mark()
     fanfold.forks = False
     with closing(Provider()) as provider:
         agent = Agent(api, fanfold, provider, executables / EXECUTABLES[api])

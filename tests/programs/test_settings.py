@@ -66,3 +66,26 @@ def test_a_persona_too_long_for_an_argument_still_reaches_codex(agent):
 def test_claude_codes_own_cost_stands_for_a_model_that_it_knows(agent):
     agent.set(name="claude-haiku-4-5")
     assert agent.call("ok").usage.cost == pytest.approx(0.00015)
+
+
+@pytest.mark.parametrize("api", ["codex"])
+def test_codex_is_not_paid_where_its_sandbox_cannot_start(agent):
+    script = (
+        f'case "$*" in *" sandbox "*) echo "bwrap: No permissions" >&2; exit 1;; esac; exec {agent.executable} "$@"'
+    )
+    agent.set(command=[str(write_script(agent.sandbox.scratch / "boxed-in", script))])
+    called = agent.call("I could run nothing", tools="all")
+    assert (called.cause, called.effect, agent.asks) == ("model-unavailable", False, [])
+    assert "bwrap: No permissions" in called.message
+
+
+@pytest.mark.parametrize("api", ["pi", "codex", "claude-code"])
+def test_each_agent_is_told_what_the_built_in_one_may_not_touch(agent):
+    """tests/live shows that they obey."""
+    told = 'echo "$FANFOLD_PI_GUARD" "$@"; for word; do case $word in *.json) cat "$word";; esac; done'
+    agent.set(command=[str(write_script(agent.sandbox.scratch / "spy", f"({told}) > told.txt"))])
+    for name in ("web/.env.local", "prod.env", ".env.example"):
+        agent.sandbox.write(name, "")
+    agent.call(tools="all")
+    names = ("web/.env.local", "prod.env", "fanfold.toml", ".fanfold/runs", "flow.py", ".env.example")
+    assert [name for name in names if name not in agent.sandbox.read("told.txt")] == [".env.example"]

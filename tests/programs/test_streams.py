@@ -76,6 +76,19 @@ def test_one_that_is_not_logged_in_has_changed_nothing(agent):
 
 
 @with_pi
+def test_a_writer_whose_events_are_all_unknown_may_have_changed_something(agent):
+    replay(agent, {"type": "renamed_start"}, {"type": "renamed_end"})
+    assert agent.call(tools="all").cause == "unconfirmed"
+
+
+@with_pi
+def test_one_that_dies_at_its_start_is_told_the_task_again(agent):
+    replay(agent, *OPENING, then="cat > told.txt")
+    agent.call(retries=1)
+    assert (agent.sandbox.read("starts.txt").count("once"), PROMPT in agent.sandbox.read("told.txt")) == (2, True)
+
+
+@with_pi
 def test_a_reader_whose_session_is_lost_starts_over(agent):
     forgets = f'case "$*" in *--session*) rm -r ~/.sessions;; esac; exec {shlex.quote(str(agent.executable))} "$@"'
     agent.set(command=[str(write_script(agent.sandbox.scratch / "forgetful", forgets))])

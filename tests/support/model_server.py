@@ -41,7 +41,7 @@ class Reply:
     tools: list = field(default_factory=list)  # (name, arguments)
     tokens: tuple = (10, 5)
     code: str | None = None  # of an error
-    body: dict | None = None  # in place of a well-formed one
+    body: dict | bytes | None = None  # in place of a well-formed one
     drops: bool = False  # the connection, with no response
 
 
@@ -133,6 +133,8 @@ class ModelServer:
             error = {"error": {"message": reply.text, "type": "error", "code": reply.code}}
             return web.json_response(error, status=reply.status, headers=reply.headers)
         self.answered += 1
+        if isinstance(reply.body, bytes):
+            return web.Response(body=reply.body, content_type="application/json")
         if reply.body is not None:
             return web.json_response(reply.body)
         if request.path.endswith("/messages"):

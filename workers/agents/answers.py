@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from evidence.schemas import problem_with
 from evidence.work import AgentWork
 
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_DEEPEST = 100  # validating, scrubbing and storing a value all recurse
 _DEFINITIONS = ("$defs", "definitions")
 _OF_THE_ROOT = (*_DEFINITIONS, "$schema", "$id")
 _OWN_PART = re.compile(r"#(?=$|/(?!(\$defs|definitions)/))")
@@ -99,9 +101,24 @@ def _decode(text: str) -> Any:
     """Models often put JSON in a fence, with a word before it."""
     fenced = _FENCE.search(text)
     for candidate in (text, *([fenced[1]] if fenced else [])):
-        with suppress(ValueError, RecursionError):
-            return msgspec.json.decode(candidate)
+        try:
+            value = msgspec.json.decode(candidate)
+        except (ValueError, RecursionError):
+            continue
+        if _is_too_deep(value):
+            raise InvalidAnswer(f"The answer is nested more than {_DEEPEST} deep.")
+        return value
     raise InvalidAnswer("The answer is not JSON.")
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEEPEST + 1):
+        holders = [part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)]
+        if not holders:
+            return False
+        level = list(chain.from_iterable(holders))
+    return True
 
 
 def _choose(work: AgentWork, text: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import traceback
 from itertools import chain, repeat
 
 from pydantic_ai import messages as ai
@@ -12,9 +13,9 @@ from pydantic_ai.models import ModelRequestParameters
 from evidence.estimates import FRAME_TOKENS, PREAMBLE_TOKENS, most_tokens
 from evidence.records import Trouble, Usage
 from evidence.work import AgentWork
-from workers.agents import answers, replies
+from workers.agents import answers, failures, replies
 from workers.agents.providers import Client
-from workers.agents.troubles import may_be_billed, rejects_schemas, trouble_of
+from workers.agents.troubles import may_be_billed, meaning_of, rejects_schemas
 from workers.context import Context, Failed
 from workers.tools.tool import Scope, Tool, use_tools
 
@@ -63,6 +64,7 @@ class BuiltinAgent:
         self._most_input += sum(most_tokens(str(part.content)) for part in parts)
 
     def _hear(self, response: ai.ModelResponse) -> None:
+        replies.make_storable(response)
         if self._client.thinks_in_text and (thought := replies.take_out_thought(response)):
             self._context.transcribe("reasoning", thought)
         text, failure = replies.text_of(response), replies.shortfall(response)
@@ -71,11 +73,10 @@ class BuiltinAgent:
         if failure:
             raise failure
         self._messages.append(response)
-        used = response.usage
-        if used.input_tokens:
-            self._most_input = int(used.input_tokens)
+        used = response.usage if replies.is_measured(response) else Usage()
+        self._most_input = used.input_tokens or self._most_input
         said = "".join([text, *(call.args_as_json_str() for call in response.tool_calls)])
-        self._most_input += max(int(used.output_tokens), most_tokens(said)) + FRAME_TOKENS * len(response.parts)
+        self._most_input += max(used.output_tokens, most_tokens(said)) + FRAME_TOKENS * len(response.parts)
 
     async def _use_tools(self, calls: list[ai.ToolCallPart]) -> None:
         wanted = [(c.tool_name, c.args if isinstance(c.args, str) else c.args_as_json_str()) for c in calls]
@@ -100,8 +101,10 @@ class BuiltinAgent:
                     # One odd schema says nothing about the server. A refused choice does.
                     self._client.takes_schemas = self._client.takes_schemas and not self._work.choice
                     self._structured = trouble = None
+                elif isinstance(meaning := meaning_of(error, self._client.model.base_url), Failed):
+                    raise meaning from None
                 else:
-                    trouble = trouble_of(error, self._client.model.base_url)
+                    trouble = meaning
 
     async def _request(self) -> ai.ModelResponse:
         client, context, work = self._client, self._context, self._work
@@ -117,13 +120,17 @@ class BuiltinAgent:
             )
         except ModelAPIError:
             raise
-        except (asyncio.CancelledError, Exception) as error:
+        except asyncio.CancelledError:
+            self._count_unmeasured()
+            raise
+        except Exception as error:
             self._count_unmeasured()
             if isinstance(error, ContentFilterError):
-                raise Failed("refused-answer", str(error)) from None
+                raise failures.refused(str(error)) from None
             if isinstance(error, OutputTokenLimitExceeded):
-                raise replies.cut_off() from None
-            raise
+                raise failures.cut_off() from None
+            context.transcribe("error", traceback.format_exc())  # a reply of an odd shape can raise anything
+            raise Failed("provider-error", f"The provider's library failed: {error!r}") from None
         if replies.is_measured(response):
             context.usage += client.usage_of(response, work.model)
         else:

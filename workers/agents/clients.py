@@ -24,7 +24,7 @@ class Clients:
     ) -> Client:
         """Calls that come together share one try at connecting. If it fails, a later call tries again."""
         connecting = self._clients.get(identity)
-        if connecting is None or (connecting.done() and connecting.exception()):
+        if connecting is None or (connecting.done() and (connecting.cancelled() or connecting.exception())):
             connecting = self._clients[identity] = asyncio.ensure_future(connect())
         elif connecting.done() and not is_usable(connecting.result()):
             connecting = self._clients[identity] = asyncio.ensure_future(_replace(connecting.result(), connect))

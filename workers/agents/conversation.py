@@ -7,7 +7,7 @@ from typing import Any
 
 from evidence.records import Check, Conversation
 from evidence.work import AgentWork
-from workers.agents import answers, backends
+from workers.agents import answers, backends, failures
 from workers.agents.backends import Backend
 from workers.context import Context, CutOff, Failed, NoPermit, Suspended
 
@@ -37,7 +37,7 @@ async def _answer(work: AgentWork, backend: Backend, text: str, context: Context
     for correcting in (False, True):
         reply = await backend.turn(text)
         if not reply.strip():
-            raise Failed("empty-answer", "The model gave an empty answer.")
+            raise failures.empty()
         try:
             return await _accept(work, reply, context)
         except answers.InvalidAnswer as invalid:

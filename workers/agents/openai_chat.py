@@ -23,7 +23,7 @@ class CompatibleChatModel(OpenAIChatModel):
         if not response.choices and (error := getattr(response, "error", None)):
             code = error.get("code") if isinstance(error, dict) else None
             raise ModelHTTPError(code if isinstance(code, int) and 400 <= code < 600 else 500, self.model_name, error)
-        response.id, response.object = response.id or "", "chat.completion"
+        response.id, response.object, response.created = str(response.id or ""), "chat.completion", 0
         response.model = response.model or self.model_name
         for choice in response.choices or ():
             choice.index, choice.finish_reason = choice.index or 0, choice.finish_reason or "stop"

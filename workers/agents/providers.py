@@ -56,7 +56,7 @@ class Client:
 
     def usage_of(self, response: ModelResponse, model: Model) -> Usage:
         used = response.usage
-        return Usage(int(used.input_tokens), int(used.output_tokens), self._cost(response, model))
+        return Usage(used.input_tokens, used.output_tokens, self._cost(response, model))
 
     def _cost(self, response: ModelResponse, model: Model) -> float | None:
         if not self.has_known_price:

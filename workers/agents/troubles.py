@@ -3,36 +3,34 @@
 from pydantic_ai import exceptions
 
 from evidence.records import Trouble
+from workers.agents import failures
 from workers.agents.connections import was_connected
 from workers.context import Failed
 
 _GATEWAY_GAVE_UP = (504, 524)  # the model behind it may have gone on
+# pydantic-ai also knows these by a provider's own codes, and in a stream, where there is no status.
+_USUAL_STATUSES = {
+    exceptions.ModelQuotaExceededError: 402,
+    exceptions.ModelRateLimitError: 429,
+    exceptions.ModelUnavailableError: 503,
+    exceptions.ModelServerError: 500,
+}
 
 
 def status_of(error: exceptions.ModelAPIError) -> int | None:
     return error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
 
 
-def trouble_of(error: exceptions.ModelAPIError, base_url: str | None) -> Trouble:
-    """For an error that may pass. Any other raises Failed."""
-    status, wait = status_of(error) or 0, error.retry_after
-    if isinstance(error, exceptions.ModelQuotaExceededError):
-        return Trouble("quota", str(error), wait)
-    if status == 429 and "request too large" in str(error).casefold():  # more than a whole minute's tokens
-        raise Failed("provider-rejected", str(error)) from None
-    if isinstance(error, exceptions.ModelRateLimitError) or status == 429:
-        return Trouble("rate-limit", str(error), wait)
+def meaning_of(error: exceptions.ModelAPIError, base_url: str | None) -> Trouble | Failed:
+    """Trouble may pass."""
     if isinstance(error, exceptions.ModelConnectionError):
-        if may_be_billed(error):
-            return Trouble("unavailable", f"The connection to {base_url} broke before the answer had come.", wait)
-        return Trouble("unreachable", f"No answer from {base_url}: {error} Check that it is running.", wait)
-    if isinstance(error, exceptions.ModelUnavailableError) or status in (502, 503, 529):
-        return Trouble("unavailable", str(error), wait)
-    if isinstance(error, exceptions.ModelServerError) or status in (408, 409) or status >= 500:
-        return Trouble("error", str(error), wait)
+        if may_be_billed(error):  # so it uses up retries: as an outage, it could be paid for without end
+            return Trouble("error", f"The connection to {base_url} broke before the answer had come.")
+        return Trouble("unreachable", f"No answer from {base_url}: {error} Check that it is running.")
     if isinstance(error, exceptions.ModelEmptyResponseError):
-        raise Failed("empty-answer", "The model gave an empty answer.") from None
-    raise Failed("provider-rejected" if 400 <= status < 500 else "provider-error", str(error)) from None
+        return failures.empty()
+    usual = (status for kind, status in _USUAL_STATUSES.items() if isinstance(error, kind))
+    return failures.meaning_of_status(next(usual, status_of(error) or 0), str(error), error.retry_after)
 
 
 def may_be_billed(error: exceptions.ModelAPIError) -> bool:

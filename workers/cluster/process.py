@@ -178,6 +178,7 @@ class WorkerProcess:
             broker=self._url,
             screen=self._screen,
             variables=self._variables,
+            process_slots=self._process_slots,
         )
 
     def _on_ready(self, **_: Any) -> None:

@@ -1,10 +1,12 @@
 """The tools that tools="write" adds. A file is replaced whole, or not at all."""
 
+import fcntl
 import os
 import re
 import stat
-import threading
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -15,14 +17,13 @@ from msgspec import Meta
 from evidence.errors import Unwritable
 from evidence.files import write_whole
 from workers.tools.guard import Guard, open_regular
+from workers.tools.places import fold
 from workers.tools.threads import in_thread
 from workers.tools.tool import Arguments, Scope, ToolError, tool
 
 _LARGEST_BYTES = 16 * 2**20
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
-
-# Two calls on this worker that edit one file must not lose each other's change.
-_locks = [threading.Lock() for _ in range(64)]
+_LOCKS = 64
 
 
 class WriteFile(Arguments):
@@ -61,8 +62,9 @@ async def edit_file(given: EditFile, scope: Scope) -> str:
 
 
 def _change(given: str, content: Callable[[Path], bytes], scope: Scope) -> None:
-    path = Guard(scope.context).to_write(given)
-    with _locks[hash(path) % len(_locks)]:
+    guard = Guard(scope.context)
+    path = guard.to_write(given)
+    with _alone_with(path.relative_to(guard.folder), scope.context.root):
         mode = None
         if os.path.lexists(path):
             open_regular(path).close()
@@ -75,6 +77,16 @@ def _change(given: str, content: Callable[[Path], bytes], scope: Scope) -> None:
             raise fault.__cause__ or fault from None
         if mode is not None:
             path.chmod(mode)  # the umask may have taken bits away
+
+
+@contextmanager
+def _alone_with(path: Path, root: Path) -> Iterator[None]:
+    """Two calls that edit one file must not lose each other's change, whichever workers have them."""
+    locks = root / ".fanfold" / "file-locks"
+    locks.mkdir(exist_ok=True)
+    with (locks / str(zlib.crc32(os.fsencode("/".join(fold(path.parts)))) % _LOCKS)).open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _read(path: Path) -> bytes:

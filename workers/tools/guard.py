@@ -2,20 +2,13 @@
 
 import os
 import stat
-import unicodedata
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from evidence.documents import Launch
-from evidence.project import Project, user_folder
 from workers.context import Context
+from workers.tools.places import Names, fold, instructions, is_private, own_workspace
 from workers.tools.tool import ToolError
-
-Names = tuple[str, ...]
-
-_SHARED_WITH_AGENTS = ("workflows", "workspaces")  # in .fanfold
-_ENV_SAMPLES = (".example", ".sample", ".template")
 
 
 class Guard:
@@ -27,23 +20,24 @@ class Guard:
 
     def to_read(self, given: str) -> Path:
         written, path = self._locate(given)
-        if _is_private(_fold(written.parts)) or self.hides(path):
+        if is_private(fold(written.parts)) or self.hides(path):
             raise ToolError(f"{given} may hold secrets or the run's evidence, so no tool may use it.")
         return path
 
     def to_write(self, given: str) -> Path:
         path = self.to_read(given)
-        context = self._context
-        launch = _launch(context.root, context.request.execution.rpartition(".")[0])
+        workspace = own_workspace(self._context)
         forms = (self._locate(given)[0], path.relative_to(self.folder))
-        names = _fold(tuple(name for form in forms for name in _below_workspace(form, launch)))
-        if ".fanfold" in names or ".agents" in names or _is_among(path, self._instructions(launch)):
+        below = (form.relative_to(workspace) if workspace and workspace in form.parents else form for form in forms)
+        names = fold(tuple(name for form in below for name in form.parts))
+        kept = [fold(_real(place).parts) for place in instructions(self._context)]
+        if ".fanfold" in names or ".agents" in names or _is_among(path, kept):
             raise ToolError(f"{given} is read-only: it belongs to Fanfold, or to a workflow or persona.")
         return path
 
     def hides(self, path: Path) -> bool:
         """For a path in the folder with no link in it."""
-        return _is_private(_fold(path.parts[len(self.folder.parts) :])) or _is_among(path, self._linked_secrets)
+        return is_private(fold(path.parts[len(self.folder.parts) :])) or _is_among(path, self._linked_secrets)
 
     def _locate(self, given: str) -> tuple[Path, Path]:
         if "\0" in given:
@@ -58,15 +52,7 @@ class Guard:
     def _linked_secrets(self) -> list[Names]:
         """A private file may be a link to one with an innocent name."""
         links = (self.folder / name for name in (".env", "fanfold.toml", ".fanfold", ".git"))
-        return [_fold(_real(link).parts) for link in links if link.is_symlink()]
-
-    def _instructions(self, launch: Launch) -> list[Names]:
-        root = self._context.root
-        user = user_folder().expanduser()
-        # Under the folder too: a worktree has copies of them.
-        kept = [*_sources(launch), Path(".agents"), Path(".fanfold/workflows")]
-        paths = {base / path for base in (root, self.folder) for path in kept}
-        return [_fold(_real(path).parts) for path in (*paths, user, root / ".agents/agents")]
+        return [fold(_real(link).parts) for link in links if link.is_symlink()]
 
 
 def open_regular(path: Path) -> BinaryIO:
@@ -79,28 +65,6 @@ def open_regular(path: Path) -> BinaryIO:
     return os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")
 
 
-@lru_cache(64)
-def _launch(root: Path, run_id: str) -> Launch:
-    return Project(root).find_run(run_id).launch
-
-
-def _below_workspace(path: Path, launch: Launch) -> Names:
-    """The run's own workspace lies in .fanfold, but is where its agents leave their files."""
-    workspace = Path(launch.workspace)
-    is_inside = workspace.parent == Path(".fanfold/workspaces") and workspace in path.parents
-    return path.relative_to(workspace).parts if is_inside else path.parts
-
-
-def _sources(launch: Launch) -> list[Path]:
-    """The files of the run's workflow, relative to the project if they lie inside."""
-    if not launch.target:
-        return []
-    target = Path(launch.target if launch.target.endswith(".py") else f".fanfold/workflows/{launch.target}")
-    modules = [target.parent / name for name in launch.sources]
-    # Python would import a new package of the same name instead.
-    return [target, *modules, *(module.with_suffix("") / "__init__.py" for module in modules)]
-
-
 def _real(path: Path) -> Path:
     """Path.resolve raises on a loop of links in some versions, and realpath stops resolving at one."""
     real = os.path.realpath(path)
@@ -109,28 +73,6 @@ def _real(path: Path) -> Path:
     return Path(real)
 
 
-def _is_private(names: Names) -> bool:
-    for index, name in enumerate(names):
-        if name in (".git", "fanfold.toml", ".envrc") or name.endswith(".env"):
-            return True
-        if name.startswith(".env.") and not name.endswith(_ENV_SAMPLES):
-            return True
-        if name == ".fanfold" and names[index + 1 :] and names[index + 1] not in _SHARED_WITH_AGENTS:
-            return True
-    return False
-
-
 def _is_among(path: Path, places: list[Names]) -> bool:
-    names = _fold(path.parts) if places else ()
+    names = fold(path.parts) if places else ()
     return any(names[: len(place)] == place for place in places)
-
-
-def _fold(names: Names) -> Names:
-    return tuple(map(_fold_name, names))
-
-
-def _fold_name(name: str) -> str:
-    """Filesystems may ignore case, Unicode's forms, invisible characters, and dots or spaces at the end."""
-    if not name.isascii():
-        name = "".join(c for c in unicodedata.normalize("NFKD", name) if unicodedata.category(c) != "Cf")
-    return name.casefold().rstrip(". ")

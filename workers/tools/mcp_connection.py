@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import secrets
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
@@ -119,7 +118,7 @@ class Connection:
         return streamable_http_client(self._server.url or "", http_client=http, keep_open_on_network_error=True)
 
     def _over_stdio(self, stack: AsyncExitStack, root: Path, environment: dict[str, str]) -> Any:
-        mark = f"{reaper.mark_of_this_process()}{secrets.token_hex(6)}"
+        mark = reaper.new_mark()
         granted = {variable: _required(variable) for variable in self._server.env}
         program, *arguments = self._server.command
         parameters = StdioServerParameters(

@@ -3,7 +3,6 @@
 import asyncio
 import codecs
 import os
-import secrets
 import signal
 import subprocess
 import tempfile
@@ -21,6 +20,10 @@ _LISTEN_SECONDS = 0.02  # how far a program can get past a limit before it is ki
 
 class NotStarted(Exception):
     pass
+
+
+def not_started(program: str, error: OSError, context: Context) -> NotStarted:
+    return NotStarted(f"Can't start {program!r} on {context.worker}: {error.strerror}.")
 
 
 @dataclass
@@ -83,7 +86,7 @@ async def run_program(
     `listen` gets the lines of standard output as they arrive, in place of the result, and has the program killed by
     returning False. `sweep` also ends what left the program's process group, for a look at every process.
     """
-    mark = f"{reaper.mark_of_this_process()}{secrets.token_hex(6)}"
+    mark = reaper.new_mark()
     with ExitStack() as stack:
         source, out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
         source.write((stdin or "").encode())
@@ -108,7 +111,7 @@ async def run_program(
                 start_new_session=True,
             )
         except OSError as error:
-            raise NotStarted(f"Can't start {argv[0]!r} on {context.worker}: {error.strerror}.") from None
+            raise not_started(argv[0], error, context) from None
         exited = reaper.exit_of(process)
         interval = _LISTEN_SECONDS if listen else _TRANSCRIBE_SECONDS
         try:

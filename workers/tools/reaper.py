@@ -38,8 +38,9 @@ def _watcher() -> tuple[str, subprocess.Popen[bytes]]:
     return mark, watcher
 
 
-def mark_of_this_process() -> str:
-    return _watcher()[0]
+def new_mark() -> str:
+    """It begins with this process's own."""
+    return f"{_watcher()[0]}{secrets.token_hex(6)}"
 
 
 def _tell_watcher(line: bytes) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import secrets
 import shutil
 import tempfile
 from contextlib import suppress
@@ -39,6 +38,15 @@ class Shell(Arguments):
 async def shell(given: Shell, scope: Scope) -> str:
     if "\0" in given.command:
         raise ToolError("A command can't hold a NUL character.")
+    with scope.context.waiting():
+        await scope.context.shell_slots.acquire()
+    try:
+        return await _result_of(given, scope)
+    finally:
+        scope.context.shell_slots.release()
+
+
+async def _result_of(given: Shell, scope: Scope) -> str:
     context = scope.context
     with tempfile.NamedTemporaryFile(prefix="fanfold-shell-") as output:
         try:
@@ -53,7 +61,7 @@ async def shell(given: Shell, scope: Scope) -> str:
 
 
 async def _run(given: Shell, output: IO[bytes], context: Context) -> str:
-    mark = f"{reaper.mark_of_this_process()}{secrets.token_hex(6)}"
+    mark = reaper.new_mark()
     argv = ["/bin/sh", "-c", _WRAPPER, _SHELL, mark, output.name, given.command]
     older = await in_thread(psutil.pids)
     running = asyncio.create_task(

@@ -5,6 +5,8 @@ import tomllib
 
 from .common import Conversation, emit, option
 
+if "sandbox" in sys.argv:
+    sys.exit()
 given = (value for flag, value in itertools.pairwise(sys.argv) if flag == "--config")
 settings = tomllib.loads("\n".join(given))
 provider = settings["model_providers"][settings["model_provider"]]

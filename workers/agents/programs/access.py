@@ -6,10 +6,12 @@ from pathlib import Path
 
 from evidence.work import AgentWork, Effort, Model
 from workers.context import Context, Failed
+from workers.tools.places import SHARED_WITH_AGENTS, fold, instructions, is_private, own_workspace
 
-# The evidence, and what directs later calls.
-READ_ONLY = (".fanfold", "fanfold.toml", ".git", ".agents")
-_ENV_SAMPLES = (".example", ".sample", ".template")
+SERVER_KEY = "FANFOLD_SERVER_API_KEY"  # for the server at a model's base_url
+
+_READ_ONLY = (".fanfold", "fanfold.toml", ".git")
+_NOT_SEARCHED = (".fanfold", ".git", "node_modules", "site-packages")
 
 # Logins of the coding agents that aren't named like other keys.
 _TOKENS = ("ANTHROPIC_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_ACCESS_TOKEN", "COPILOT_GITHUB_TOKEN")
@@ -38,13 +40,33 @@ def own_keys(variables: Iterable[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in variables if os.environ.get(name)}
 
 
-def secret_paths(context: Context) -> list[Path]:
-    """Those that exist, with their links resolved."""
-    found = [context.root / ".fanfold" / "secrets"]
-    for folder in {context.root, context.folder}:
-        found += [folder / ".env", folder / ".envrc", *folder.glob(".env.*")]
-    files = (path for path in found[1:] if path.is_file() and not path.name.endswith(_ENV_SAMPLES))
-    return sorted({path.resolve() for path in (found[0], *files) if path.exists()})
+def secret_paths(work: AgentWork, context: Context) -> list[Path]:
+    """Those that exist, with their links resolved, but for `.git`. Blocks."""
+    if work.tools == "none":
+        return []
+    own = context.folder.resolve()
+    home = (path.resolve() for path in (context.root / ".fanfold").iterdir() if path.name not in SHARED_WITH_AGENTS)
+    found = {path for path in home if path.is_dir() and not own.is_relative_to(path)}
+    for top in {context.root, context.folder}:
+        for folder, below, names in os.walk(top):
+            below[:] = (name for name in below if name not in _NOT_SEARCHED)
+            private = (Path(folder, name) for name in names if name != ".git" and is_private(fold((name,))))
+            found.update(path.resolve() for path in private if path.is_file())
+    return sorted(found)
+
+
+def read_only_paths(context: Context) -> list[Path]:
+    """In the folder, whether or not they exist."""
+    folder = context.folder.resolve()
+    paths = (*(folder / name for name in _READ_ONLY), *sorted(instructions(context)))
+    inside = (path for path in map(Path.resolve, paths) if path.is_relative_to(folder))
+    return list(dict.fromkeys(inside))
+
+
+def workspace_path(context: Context) -> Path | None:
+    """If the call may write there, although it lies in `.fanfold`."""
+    workspace = own_workspace(context)
+    return (context.root / workspace).resolve() if workspace and context.folder == context.root else None
 
 
 def unsupported(work: AgentWork, efforts: Collection[Effort]) -> str | None:

@@ -1,11 +1,12 @@
 """Claude Code."""
 
 import json
+import re
 from pathlib import Path
 
 from evidence.records import Trouble
 from evidence.work import AgentWork, Model
-from workers.agents import answers
+from workers.agents import answers, failures
 from workers.agents.programs import access, errors
 from workers.agents.programs.coding_agent import CodingAgent, Program, Start
 from workers.agents.programs.stream import Event, Stream, text_in
@@ -67,12 +68,21 @@ def _keys(model: Model) -> dict[str, str]:
 def _permissions(work: AgentWork, context: Context) -> dict[str, list[str]]:
     """A rule for Edit covers every tool that writes, and one for Read every tool that reads."""
     allow = {"write": ["Edit(./**)"], "all": ["Edit(./**)", "Bash"]}.get(work.tools, [])
-    deny = [f"Edit(./{name}{below})" for name in access.READ_ONLY for below in ("", "/**")]
-    folder = context.folder.resolve()  # rules are patterns, so its own name is kept out of them
-    inside = (path for path in access.secret_paths(context) if path.is_relative_to(folder))
-    secrets = [f"./{path.relative_to(folder)}{'/**' * path.is_dir()}" for path in inside]
-    deny += [f"{tool}({path})" for path in ("**/.env", "**/.envrc", *secrets) for tool in ("Read", "Edit")]
-    return {"allow": allow, "deny": deny}
+    folder, workspace = context.folder.resolve(), access.workspace_path(context)
+    kept, secret = access.read_only_paths(context), access.secret_paths(work, context)
+    hidden = ["**/.git", "**/.git/**", "**/.env", "**/.envrc", *_patterns(secret, folder)]
+    if workspace:  # no rule can make an exception below a folder that is denied whole
+        kept.remove(workspace.parents[1])
+        others = (path for parent in workspace.parents[:2] for path in parent.iterdir())
+        kept += (path for path in others if not workspace.is_relative_to(path))
+    deny = [f"Edit({pattern})" for pattern in (*hidden, *_patterns(kept, folder))]
+    return {"allow": allow, "deny": [*deny, *(f"Read({pattern})" for pattern in hidden)]}
+
+
+def _patterns(paths: list[Path], folder: Path) -> list[str]:
+    """A character that could mean something in a pattern is matched by a wildcard."""
+    inside = (re.sub(r"[^\w./-]", "?", str(path.relative_to(folder))) for path in paths if path.is_relative_to(folder))
+    return [f"./{name}{below}" for name in inside for below in ("", "/**")]
 
 
 class _Events(Stream):
@@ -110,17 +120,18 @@ class _Events(Stream):
     def _begin(self, message: Event) -> None:
         if self._message is None or self._message["id"] != message["id"]:
             self.transcribe_answer()
-            self._message, self.context.model, self.owes_usage = message, message["model"], True
+            self._message, self.owes_usage = message, True
+            self.answered_by(message["model"])
             self.context.count_turn()
 
     def _check_stop(self, reason: str | None) -> None:
         # It goes on to ask for the rest, and then reports only that rest as its result.
         if reason in ("max_tokens", "model_context_window_exceeded") and self.answer:
-            self.problem = errors.cut_off()
+            self.problem = failures.cut_off()
             if not access.may_write(self.work):  # killing a writer would leave its call unconfirmed
                 raise self.problem
         if reason == "refusal":
-            self.problem = errors.refused()
+            self.problem = failures.refused()
 
     def _hear(self, event: Event) -> None:
         """Each block of a message comes as an event of its own."""
@@ -147,13 +158,13 @@ class _Events(Stream):
                 sum(model["outputTokens"] for model in models),
                 None if guessed else sum(model["costUSD"] for model in models),
             )
-        if result["is_error"]:
+        if result["is_error"] or result["subtype"] != "success":
             self.problem = self.problem or self._meaning_of(result)
 
     def _meaning_of(self, result: Event) -> Trouble | Failed:
-        message = result.get("result") or " ".join(result.get("errors", ())) or result["subtype"]
+        message = str(result.get("result") or " ".join(result.get("errors", ())) or result["subtype"])
         if self._error == "billing_error":
             return Trouble("quota", message)
         if self._error == "max_output_tokens":
-            return errors.cut_off()
+            return failures.cut_off()
         return errors.meaning_of(message, result.get("api_error_status"))

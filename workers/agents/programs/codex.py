@@ -1,13 +1,13 @@
 """Codex. It reads through its shell, so its sandbox is what sets the levels apart."""
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Any, get_args
 
 from evidence.work import AgentWork, Effort, Model
-from workers.agents import answers
-from workers.agents.programs import access, errors
+from workers.agents import answers, failures
+from workers.agents.prices import is_count
+from workers.agents.programs import access, codex_sandbox, errors
 from workers.agents.programs.coding_agent import CodingAgent, Program, Start
 from workers.agents.programs.stream import Event, Stream
 from workers.context import Context
@@ -32,7 +32,6 @@ _SETTINGS = {
     **{f"features.{feature}": False for feature in _FEATURES_OFF},
 }
 _KEY_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
-_SERVER_KEY = "FANFOLD_SERVER_API_KEY"
 _LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB
 
 
@@ -50,42 +49,35 @@ def begin(work: AgentWork, context: Context) -> CodingAgent:
 
 def _prepare(work: AgentWork, context: Context, text: str, session: str | None, scratch: Path) -> Start:
     model, keys = work.model, _keys(work.model)
-    settings: dict[str, Any] = {**_SETTINGS, "permissions.fanfold.filesystem": _filesystem(work, context)}
-    settings["shell_environment_policy.exclude"] = list(keys)
+    settings: dict[str, Any] = {**_SETTINGS, "shell_environment_policy.exclude": list(keys)}
     if work.tools == "none":
         settings |= {"features.shell_tool": False, "features.view_image": False}
+    if work.tools == "read":  # or `env` would show a reader the worker's other tokens
+        settings["shell_environment_policy.inherit"] = "core"
     if work.effort:
         settings["model_reasoning_effort"] = "none" if work.effort == "off" else work.effort
     if model.base_url:
-        server = {"name": "fanfold", "base_url": model.base_url, "env_key": _SERVER_KEY, "wire_api": "responses"}
+        server = {"name": "fanfold", "base_url": model.base_url, "env_key": access.SERVER_KEY, "wire_api": "responses"}
         settings |= {"model_provider": "fanfold", **{f"model_providers.fanfold.{k}": v for k, v in server.items()}}
+    settings["permissions.fanfold.filesystem"] = codex_sandbox.filesystem(work, context, _options(settings))
     system = answers.system_prompt(work)
     if len(_toml(system).encode()) > _LONGEST_ARGUMENT:
         text = text if session else f"{system}\n\n{text}"
     elif system:
         settings["developer_instructions"] = system
-    arguments = ["exec", "--json", *_ALONE, *(["--model", model.name] if model.name else [])]
-    for name, value in settings.items():
-        arguments += ["--config", f"{name}={_toml(value)}"]
+    arguments = ["exec", "--json", *_ALONE, *(["--model", model.name] if model.name else []), *_options(settings)]
     return Start([*arguments, *(["resume", session] if session else []), "-"], keys, text)
 
 
 def _keys(model: Model) -> dict[str, str]:
     key = access.named_key(model)
     if model.base_url:
-        return {_SERVER_KEY: key or "none"}
+        return {access.SERVER_KEY: key or "none"}
     return {"CODEX_API_KEY": key} if key else access.own_keys(_KEY_VARIABLES)
 
 
-def _filesystem(work: AgentWork, context: Context) -> dict[str, str]:
-    """The rule with the longest path wins. One for a missing path would put a placeholder there."""
-    root, folder = context.root.resolve(), context.folder.resolve()
-    rules = {":root": "read"}  # its sandbox must reach its own binary, wherever that is installed
-    if work.tools == "all":
-        rules |= {str(Path(tempfile.gettempdir()).resolve()): "write", str(root): "read"}
-        rules[str(folder)] = "write"
-        rules |= {str(path.resolve()): "read" for name in access.READ_ONLY if (path := folder / name).exists()}
-    return rules | dict.fromkeys(map(str, access.secret_paths(context)), "deny")
+def _options(settings: dict[str, Any]) -> list[str]:
+    return [word for name, value in settings.items() for word in ("--config", f"{name}={_toml(value)}")]
 
 
 def _toml(value: Any) -> str:
@@ -116,7 +108,7 @@ class _Events(Stream):
             case "turn.failed":
                 message = event["error"]["message"]
                 self.settled = True
-                self.problem = errors.cut_off() if "max_output_tokens" in message else errors.meaning_of(message)
+                self.problem = failures.cut_off() if "max_output_tokens" in message else errors.meaning_of(message)
 
     def _follow(self, item: Event, *, completed: bool) -> None:
         kind = item["type"]
@@ -144,6 +136,8 @@ class _Events(Stream):
     def _count(self, usage: Event) -> None:
         """These are the whole session's, so they also cover the starts that failed."""
         (read, written), total = self.session.counted, (usage["input_tokens"], usage["output_tokens"])
+        if not all(map(is_count, total)):
+            raise ValueError(total)
         self.spend(max(total[0] - read, 0), max(total[1] - written, 0), None)
         if price := self.work.model.price:
             used = self.context.usage

@@ -1,5 +1,6 @@
 """A conversation with a coding agent: one process for each thing that we say, all in one of its sessions."""
 
+import asyncio
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ class Program:
     executable: str
     package: str  # on npm
     # From the work, the context, what to say, the session to resume, and a folder that lasts as long as the process.
+    # It may block.
     prepare: Callable[[AgentWork, Context, str, str | None, Path], Start]
     stream: type[Stream]
     no_session: str  # on its standard error, when it can't find the session to resume
@@ -48,14 +50,16 @@ class CodingAgent:
 
     async def turn(self, text: str) -> str:
         trouble: Trouble | None = None
+        asked = text
         while True:
             await self._context.admit(most_tokens(text), trouble)
             if may_write(self._work):
                 await self._context.begin_effect()
             stream, ended = await self._run(text)
             if not stream.opened:
-                self._forget_lost_session(ended)
-                text, trouble = self._work.prompt, None
+                self._forget_lost_session(stream, ended)
+                asked = text = self._work.prompt
+                trouble = None
                 continue
             ending = self._ending(stream, ended)
             if isinstance(ending, str):
@@ -63,7 +67,8 @@ class CodingAgent:
             stream.transcribe_answer()
             if isinstance(ending, Failed):
                 raise ending
-            text, trouble = _GO_ON, ending
+            # One that died at its start may not have saved what we said, and would answer the bare note.
+            text, trouble = _GO_ON if stream.settled or stream.has_acted else f"{_GO_ON}\n\n{asked}", ending
 
     def state(self) -> str | None:
         return self._session.state()
@@ -72,8 +77,8 @@ class CodingAgent:
         program, work, context = self._program, self._work, self._context
         stream = program.stream(work, context, self._session)
         with tempfile.TemporaryDirectory(prefix="fanfold-") as scratch:
-            start = program.prepare(work, context, text, self._session.id, Path(scratch))
             try:
+                start = await asyncio.to_thread(program.prepare, work, context, text, self._session.id, Path(scratch))
                 ended = await run_program(
                     [*(work.model.command or [program.executable]), *start.arguments],
                     context,
@@ -86,17 +91,22 @@ class CodingAgent:
             except NotStarted as error:
                 remedy = f"Install it there with `npm install -g {program.package}`, or set the model's command."
                 raise self._unavailable(f"{error} {remedy}") from None
+            except Failed as failure:
+                raise self._unavailable(str(failure)) from None
             finally:
                 if stream.owes_usage:
                     context.usage += Usage(cost=None)
         self._has_worked = self._has_worked or stream.opened
         return stream, ended
 
-    def _forget_lost_session(self, ended: Ended) -> None:
+    def _forget_lost_session(self, stream: Stream, ended: Ended) -> None:
         """Returns if the call may start over. Any other start that came to nothing fails it."""
         context, before = self._context, self._before
         name, worker = self._program.executable, context.worker
         if not (self._session.id and self._program.no_session in ended.stderr):
+            if may_write(self._work) and (ended.exit_code == 0 or stream.halt or stream.has_acted):
+                problem = f"{name} ran, but Fanfold can't read its events. Is its version one that is supported?"
+                raise CutOff("provider-error", problem)
             remedy = f"Check that {name} works and is logged in on {worker}."
             raise self._unavailable(f"It didn't begin, since {name} {how_it_ended(ended, context)} {remedy}")
         had_effect = (self._has_worked and context.effect) or (before and before.effect)

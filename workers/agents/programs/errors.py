@@ -3,6 +3,7 @@
 import re
 
 from evidence.records import Trouble
+from workers.agents import failures
 from workers.context import Context, Failed
 from workers.tools.processes import Ended
 
@@ -17,32 +18,18 @@ _NO_LOGIN = re.compile(r"not logged in|no API key", re.IGNORECASE)
 _FILTERED = re.compile(r"content.?filter", re.IGNORECASE)
 
 
-def cut_off() -> Failed:
-    return Failed("cut-off-answer", "The answer was cut off at the token limit. Raise that limit, or ask for less.")
-
-
-def refused() -> Failed:
-    return Failed("refused-answer", "The model refused to answer.")
-
-
 def meaning_of(message: str, status: int | None = None) -> Trouble | Failed:
     """Trouble may pass."""
     found = _STATUS.search(message)
     status = status or (int(found[1]) if found else 0)
-    if _QUOTA.search(message) or status == 402:
+    if _QUOTA.search(message):
         return Trouble("quota", message)
-    if status == 429 or (not status and _RATE_LIMIT.search(message)):
-        return Trouble("rate-limit", message)
-    if status in (502, 503, 504, 529):
-        return Trouble("unavailable", message)
-    if status >= 500 or status in (408, 409):
-        return Trouble("error", message)
     if _NO_LOGIN.search(message):
         return Failed("model-unavailable", f"{message}. Log in, or set its key, where its calls execute.")
-    if status or _REJECTED.search(message):
-        return Failed("provider-rejected", message)
+    if status := status or (429 if _RATE_LIMIT.search(message) else 400 if _REJECTED.search(message) else 0):
+        return failures.meaning_of_status(status, message)
     if _FILTERED.search(message):
-        return refused()
+        return failures.refused()
     if _UNREACHABLE.search(message):
         return Trouble("unreachable", message)
     return Trouble("unavailable" if _UNAVAILABLE.search(message) else "error", message)

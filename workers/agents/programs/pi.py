@@ -6,17 +6,17 @@ from typing import Any, get_args
 
 from evidence.records import Trouble
 from evidence.work import AgentWork, Effort, Model
-from workers.agents import answers
+from workers.agents import answers, failures
 from workers.agents.programs import access, errors
 from workers.agents.programs.coding_agent import CodingAgent, Program, Start
 from workers.agents.programs.stream import Event, Stream, text_in
-from workers.context import Context
+from workers.context import Context, Failed
+from workers.tools.places import PRIVATE_NAME
 
 _READ = "read,grep,find,ls"
 _TOOLS = {"read": _READ, "write": f"{_READ},edit,write", "all": f"{_READ},edit,write,bash"}
 _ALONE = ("--offline", "--no-approve", "--no-extensions", "--no-skills", "--no-prompt-templates", "--no-context-files")
 _QUIET = {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
-_SERVER_KEY = "FANFOLD_SERVER_API_KEY"
 # Any other provider's is its name in capitals, with _API_KEY.
 _KEY_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"),
@@ -60,8 +60,10 @@ def _prepare(work: AgentWork, context: Context, text: str, session: str | None, 
         arguments += ["--session", session]  # --session-id would begin anew if it were lost
     guard = {
         "folder": str(folder),
-        "readOnly": [str((folder / name).resolve()) for name in access.READ_ONLY],
-        "secret": list(map(str, access.secret_paths(context))),
+        "readOnly": list(map(str, access.read_only_paths(context))),
+        "secret": list(map(str, access.secret_paths(work, context))),
+        "secretName": PRIVATE_NAME.pattern,
+        "workspace": str(access.workspace_path(context) or ""),
         "keys": list(keys),
         "provider": _provider(work) if model.base_url else None,
     }
@@ -71,7 +73,7 @@ def _prepare(work: AgentWork, context: Context, text: str, session: str | None, 
 def _keys(model: Model) -> dict[str, str]:
     key = access.named_key(model)
     if model.base_url:
-        return {_SERVER_KEY: key or "none"}
+        return {access.SERVER_KEY: key or "none"}
     provider, named, _ = model.name.partition("/")
     usual = f"{provider.upper().replace('-', '_')}_API_KEY"
     variables = _KEY_VARIABLES.get(provider, (usual,)) if named and usual.isidentifier() else ()
@@ -90,7 +92,12 @@ def _provider(work: AgentWork) -> dict[str, Any]:
         "contextWindow": 128_000,
         "maxTokens": work.model.max_output_tokens or 16_384,
     }
-    return {"baseUrl": work.model.base_url, "apiKey": f"${_SERVER_KEY}", "api": "openai-completions", "models": [model]}
+    return {
+        "baseUrl": work.model.base_url,
+        "apiKey": f"${access.SERVER_KEY}",
+        "api": "openai-completions",
+        "models": [model],
+    }
 
 
 class _Events(Stream):
@@ -127,11 +134,15 @@ class _Events(Stream):
             self.owes_usage = False
         else:
             self._count(usage)
-            self.context.model = message.get("responseModel") or message["model"]
+            self.answered_by(message.get("responseModel") or message["model"])
         if failed:
             self.problem = errors.meaning_of(message.get("errorMessage") or stop)
+        elif stop in ("stop", "toolUse"):
+            self.problem = None
         else:
-            self.problem = errors.cut_off() if stop == "length" else None
+            self.problem = (
+                failures.cut_off() if stop == "length" else Failed("provider-error", f"It stopped as {stop}.")
+            )
 
     def _count(self, usage: Event) -> None:
         self.spend(usage["input"] + usage["cacheRead"] + usage["cacheWrite"], usage["output"], usage["cost"]["total"])

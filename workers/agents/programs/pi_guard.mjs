@@ -5,7 +5,7 @@ import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const MOST_LINKS = 40;
-const { folder, readOnly, secret, keys, provider } = JSON.parse(process.env.FANFOLD_PI_GUARD);
+const { folder, readOnly, secret, secretName, workspace, keys, provider } = JSON.parse(process.env.FANFOLD_PI_GUARD);
 
 // Where a path really leads, also if it doesn't exist yet, or is a link to what doesn't.
 function real(path, links = 0) {
@@ -33,14 +33,14 @@ function located(given) {
 const isIn = (path, parent) => relative(parent, path).split(sep)[0] !== "..";
 // Most Macs ignore case in names.
 const isInAny = (path, parents) => parents.some((parent) => isIn(path.toLowerCase(), parent.toLowerCase()));
-const isEnvFile = (name) => /^\.env(rc|\..*)?$/i.test(name) && !/\.(example|sample|template)$/.test(name);
-const isSecret = (path) => isInAny(path, secret) || isEnvFile(basename(path));
+const SECRET_NAME = new RegExp(`^(?:${secretName})$`, "is");
+const isSecret = (path) =>
+  isInAny(path, secret) || relative(folder, path).split(sep).some((name) => SECRET_NAME.test(name));
 
 function problemWith(path, writes) {
   if (!isIn(path, folder)) return "is outside the project";
   if (isSecret(path)) return "holds secrets";
-  const inGit = relative(folder, path).toLowerCase().split(sep).includes(".git");
-  return writes && (inGit || isInAny(path, readOnly)) ? "is protected" : null;
+  return writes && isInAny(path, readOnly) && !(workspace && isIn(path, workspace)) ? "is protected" : null;
 }
 
 // Each line of a search begins with a path below the searched folder, then ":LINE:" or "-LINE-".

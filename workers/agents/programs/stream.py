@@ -1,6 +1,8 @@
 """Following the events of one start of a coding agent: its answer, its limits, its usage and its transcript."""
 
 import json
+import math
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +11,12 @@ import msgspec
 
 from evidence.records import Trouble, Usage
 from evidence.work import AgentWork
+from workers.agents.prices import is_count
 from workers.context import Context, Failed
 
 Event = dict[str, Any]
+
+_SESSION = re.compile(r"\w[\w.:-]{0,200}", re.ASCII)
 
 
 @dataclass
@@ -38,6 +43,7 @@ class Stream(ABC):
         self.context = context
         self.session = session
         self.opened = False  # it has its session, so it may have begun to work
+        self.has_acted = False  # it has used a tool, so its session has what we said
         self.settled = False  # it has said that it does nothing more
         self.answer = ""
         self.problem: Trouble | Failed | None = None  # how its last request failed
@@ -57,17 +63,22 @@ class Stream(ABC):
                 self.read(event)
             except Failed as failure:
                 self.halt = self.halt or failure
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
+            except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
                 what = f"{self.work.model.api} sent an event that Fanfold can't read ({event['type']}: {error!r})."
                 self.halt = self.halt or Failed("provider-error", f"{what} Is its version one that is supported?")
         return self.halt is None
 
     def open(self, session: str) -> None:
+        if not _SESSION.fullmatch(session):  # it becomes an argument, and is stored
+            raise ValueError(session)
         self.opened, self.session.id = True, session
+
+    def answered_by(self, model: str) -> None:
+        self.context.model = self.context.redactor.text(model)
 
     def say(self, text: str) -> None:
         self.transcribe_answer()
-        self.answer = text
+        self.answer = self.context.redactor.text(text)
 
     def transcribe_answer(self) -> None:
         """The last text is the outcome, and goes to the transcript only if something follows it."""
@@ -76,6 +87,7 @@ class Stream(ABC):
         self.answer = ""
 
     def call_tool(self, name: str, arguments: Any) -> None:
+        self.has_acted = True
         self.transcribe_answer()
         self.context.transcribe("tool call", f"{name} {json.dumps(arguments, ensure_ascii=False)}")
         self.context.count_tool_calls()
@@ -95,9 +107,13 @@ class Stream(ABC):
     def _priced(self, input_tokens: int, output_tokens: int, cost: float | None) -> Usage:
         """Agents report 0 for a price or a count that they don't know."""
         price = self.work.model.price
+        if not (is_count(input_tokens) and is_count(output_tokens) and 0 <= (cost or 0) < math.inf):
+            raise ValueError(input_tokens, output_tokens, cost)
         if not input_tokens and not output_tokens:
             return Usage(cost=None)
-        return Usage(input_tokens, output_tokens, price.of(input_tokens, output_tokens) if price else cost or None)
+        return Usage(
+            input_tokens, output_tokens, price.of(input_tokens, output_tokens) if price else float(cost or 0) or None
+        )
 
 
 def text_in(content: Any) -> str:
