@@ -27,7 +27,8 @@ def grid(name: str, data: bytes, given: str | None, header_row: int | None) -> I
     delimiter = _find_delimiter(name, lines, header_row) if given is None else _given_delimiter(given)
     first_two = [line for line in lines if delimiter in line][:2]
     # As in "id, body".
-    spaced = bool(first_two) and all(line.count(delimiter) == f"{line} ".count(f"{delimiter} ") for line in first_two)
+    spaced = bool(first_two) and all(f"{delimiter} " in line for line in first_two)
+    spaced = spaced and first_two[0].count(delimiter) == first_two[0].count(f"{delimiter} ")
     csv.field_size_limit(MOST_BYTES)
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     rows_read = 0

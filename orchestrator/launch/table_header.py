@@ -13,7 +13,7 @@ NUMBER = re.compile(r"[-+(]?([$€£¥] ?-?)?\d([\d.,' \xa0\u202f]{0,30})[$€£
 _DATE = re.compile(r"\d{1,4}[-/]\d\d?[-/]\d{1,4}([T ].*)?")
 _ADDRESS = re.compile(r"https?://\S+|[^@\s]+@[\w-]+\.\S+")
 _YEAR = re.compile(r"(19|20)\d\d")
-_SENTENCE = re.compile(r"[,:] |[.!?]$|(\s\S+){5}")
+_SENTENCE = re.compile(r"[,:] |[.!?]$|```|(\s\S+){5}")
 
 
 def reach(cells: list[str]) -> int:

@@ -97,6 +97,7 @@ def test_glob_gives_project_paths_and_skips_what_git_ignores(fanfold, monkeypatc
     save(fanfold, "docs/.gitignore", "/draft.md\n!keep.log.md\n")
     (fanfold.scratch / "private").write_text("private")
     (fanfold.root / "link.md").symlink_to(fanfold.scratch / "private")
+    (fanfold.root / "to-ignored.md").symlink_to("build/c.md")
     assert go(fanfold, paths, glob="**/*.{md,txt}").result == kept
     with pytest.raises(Refused, match="matches only"):
         go(fanfold, paths, glob=".fanfold/**/*.md")
@@ -104,6 +105,16 @@ def test_glob_gives_project_paths_and_skips_what_git_ignores(fanfold, monkeypatc
         go(fanfold, paths, glob="../scratch/*")
     monkeypatch.chdir(fanfold.root / "docs")
     assert go(fanfold, paths, glob="*.txt").result == ["docs/b.txt"]
+
+
+def test_glob_skips_what_the_repository_around_the_project_ignores(fanfold):
+    (fanfold.root.parent / ".git").mkdir()
+    for name in ("a.yaml", "secrets.yaml"):
+        save(fanfold, name, name)
+    save(fanfold, "../.gitignore", "/project/secrets.yaml\n")
+    assert go(fanfold, paths, glob="*.yaml").result == ["a.yaml"]
+    save(fanfold, "../.gitignore", "project/\n")
+    assert go(fanfold, paths, glob="a.*").result == ["a.yaml"]
 
 
 def test_a_resume_asks_again_only_about_the_file_that_was_edited(fanfold, server):

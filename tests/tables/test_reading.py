@@ -55,6 +55,7 @@ def test_a_table_quoted_in_a_ticket_does_not_decide_the_delimiter(fanfold):
         ("who,n\nA,1.5\nB,2\nTotal,3.50\n", {}, [{"who": "A", "n": "1.5"}, {"who": "B", "n": "2"}]),
         ("who,n\nA,1\nTotal,9\n", {"skip_rows": 0}, [{"who": "A", "n": "1"}, {"who": "Total", "n": "9"}]),
         ("who,n\n,kg\nA,1\nB,2\nC,3\n", {"skip_rows": "2,4-5"}, [{"who": "A", "n": "1"}]),
+        ('id, who, body\n1, Al,"a, b"\n', {}, [{"id": "1", "who": "Al", "body": "a, b"}]),
         ("id,body\n1,Total\n", {}, [{"id": "1", "body": "Total"}]),
         ("who,2023\nA,1\n", {}, [{"who": "A", "2023": "1"}]),
         ('id, body\n1, "a, b"\n', {}, [{"id": "1", "body": "a, b"}]),
