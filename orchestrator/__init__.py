@@ -4,6 +4,7 @@ from evidence.documents import Artifact
 from evidence.errors import FanfoldError, Refused
 from orchestrator.engine.errors import CallFailed, Declined, GroupFailed, Outcome, WorkflowError
 from orchestrator.engine.run import CommandResult, Run
+from orchestrator.engine.verdicts import Verdict
 from orchestrator.engine.workflow import workflow
 from orchestrator.engine.worktrees import Worktree
 from orchestrator.launch import launch
@@ -18,6 +19,7 @@ __all__ = [
     "Outcome",
     "Refused",
     "Run",
+    "Verdict",
     "WorkflowError",
     "Worktree",
     "launch",

@@ -321,6 +321,10 @@ class TestPostCodeReview:
         assert all(text in trial.prompts("style")[0] for text in ("No globals.", "+first = 1", "[the scope]"))
         assert all(f"[the {label}]" in trial.prompts("synthesis")[0] for label in (*self.ANGLES, "necessity"))
 
+        (tmp_path / "new.py").write_text("second = 1\n")
+        change = go("post-code-review", self.script(), run_name="same").prompts("style")[0]
+        assert ("?? new.py" in change, "+first = 1" in change) == (True, False)
+
         (tmp_path / "app.py").write_text("first = 2\n")
         assert "+first = 2" in go("post-code-review", self.script(), run_name="same").prompts("style")[0]
 

@@ -6,7 +6,11 @@ If the project's root has a review-criteria.md, every child gets it. The childre
 from orchestrator import Run, workflow
 
 CRITERIA = "review-criteria.md"
-SHOW_CHANGE = "git status --short && if git diff --quiet HEAD; then git show HEAD; else git diff HEAD; fi"
+# A new file shows only in the status, and the reviewers read it themselves.
+SHOW_CHANGE = (
+    'new=$(git status --short -- . ":!.fanfold" ":!review-criteria.md") && '
+    'if [ -z "$new" ]; then git show HEAD; else echo "$new" && git diff HEAD; fi'
+)
 
 
 @workflow(

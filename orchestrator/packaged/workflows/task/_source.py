@@ -8,8 +8,7 @@ from typing import Final, Literal
 
 from pydantic import BaseModel
 
-from orchestrator import WorkflowError
-from orchestrator.engine.verdicts import Verdict
+from orchestrator import Verdict, WorkflowError
 
 PROFILE: Final = "orchestration-only"
 

@@ -1,7 +1,6 @@
 """One author writes the whole file. The workflow that it writes is checked and reviewed, and is not run."""
 
-from orchestrator import Run, workflow
-from orchestrator.engine.verdicts import Verdict
+from orchestrator import Run, Verdict, workflow
 
 from ._source import PROFILE, Review, about, delivered, draft_name, source_in
 

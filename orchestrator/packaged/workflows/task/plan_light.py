@@ -2,8 +2,7 @@
 
 from pydantic import BaseModel
 
-from orchestrator import Run, workflow
-from orchestrator.engine.verdicts import Verdict
+from orchestrator import Run, Verdict, workflow
 
 from ._source import PROFILE, Review, about, delivered, draft_name
 
