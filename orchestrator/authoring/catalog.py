@@ -9,6 +9,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -38,15 +39,20 @@ class Shelf:
     origin: Literal["project", "user", "packaged"]
     folder: Path
 
+    @cached_property
+    def _entries(self) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for path in _candidates(self.folder):
+            found.setdefault(hyphenated(path.stem), []).append(path)
+        return found
+
     def namespaces(self) -> list[str]:
-        return sorted({hyphenated(path.stem) for path in _candidates(self.folder)})
+        return sorted(self._entries)
 
     def members(self, namespace: str) -> dict[str, Path]:
         """By name. Helpers are among them: only its source tells a workflow from a helper."""
         found = {}
-        for path in _candidates(self.folder):
-            if hyphenated(path.stem) != namespace:
-                continue
+        for path in self._entries.get(namespace, ()):
             self.require_sound(path)
             if path.suffix:
                 found[path.stem] = path

@@ -11,7 +11,7 @@ from evidence.project import Project
 from evidence.run_folder import RunFolder
 from orchestrator.authoring import catalog, history
 from orchestrator.authoring.source.parsing import read_source
-from orchestrator.authoring.source.program import Program, encodable
+from orchestrator.authoring.source.program import encodable, program_of
 from orchestrator.authoring.source.scopes import positional_parameters
 
 _PAST_SOURCES = 10
@@ -42,7 +42,9 @@ def entries(project: Project, query: str = "") -> list[Entry]:
     found = [entry for entry in found if _matches(entry, query)]
     past: list[Entry] = []
     for run, digest in history.past_runs(project):
-        if digest not in known and len(past) < _PAST_SOURCES:
+        if len(past) == _PAST_SOURCES:
+            break
+        if digest not in known:
             known.add(digest)
             past += [entry for entry in [_of_run(run)] if _matches(entry, query)]
     return [*found, *past]
@@ -117,7 +119,7 @@ def _read(name: str, origin: str, path: Path) -> Entry:
     try:
         source = read_source(path)
         entry.sha256 = hashlib.sha256(source).hexdigest()
-        program = Program(source)
+        program = program_of(source)
     except Refused as problem:
         entry.problem = str(problem)
         return entry

@@ -41,8 +41,8 @@ def enforce(path: Path, source: bytes | Path, profile: Profile) -> None:
 
 def _declared(source: bytes) -> Profile | None:
     from orchestrator.authoring.checker import declared_profile
-    from orchestrator.authoring.source.program import Program
+    from orchestrator.authoring.source.program import program_of
 
     with suppress(Refused):  # the import will say what is wrong with it
-        return declared_profile(Program(source))
+        return declared_profile(program_of(source))
     return None

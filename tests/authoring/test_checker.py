@@ -53,6 +53,8 @@ REFUSED = {
         WORK + 'calls = [asyncio.wait_for(work(item), 5) for item in "ab"]\nreturn await asyncio.gather(*calls)',
     ],
     "captured-loop-variable": [
+        'b = []\nfor x in run.items():\n    b = b + [lambda: run.agent(x, label="a")]\nawait run.parallel(b)',
+        'b = []\nfor x in run.items():\n    b = [*b, lambda: run.agent(x, label="a")]\nawait run.parallel(b)',
         'b = []\nfor x in run.items():\n    b.append(lambda: run.agent(x, label="a"))\n'
         "    if len(b) == 10:\n        await run.parallel(b)\n        b = []",
         'return await run.parallel([lambda: run.agent(item, label="a") for item in run.items()])',
@@ -102,13 +104,17 @@ REFUSED = {
         'await run.agent(f"It is {time.time()}", label="a")',
         "from datetime import datetime as when\nreturn when.now()",
         "stamp = datetime.date.today()",
-        'run.log(time.strftime("%H"))',
+        'run.log(await run.agent(f"{time.time() - 5}", label="a"))',
+        "loop = asyncio.get_running_loop()\nreturn loop.time()",
         'began = time.monotonic()\nawait run.agent(f"{time.monotonic() - began}", label="a")',
     ],
     "unrecorded-randomness": [
         "return random.choice(run.items())",
         "return str(uuid.uuid4())",
         "return random.Random().random()",
+        "from pydantic import Field\nreturn Field(default_factory=uuid.uuid4)",
+        'random.seed(1)\nawait run.pipeline(["x"], lambda item: run.agent(random.choice(item), label="a"))',
+        'rng = random.Random(1)\nawait run.pipeline(["x"], lambda item: run.agent(rng.choice(item), label="a"))',
         "from secrets import token_hex\nreturn token_hex()",
     ],
     "syntax-error": ["return (", 'def plain():\n    await run.agent("a", label="a")'],
@@ -152,6 +158,12 @@ ACCEPTED = [
     "return run.now() - datetime.timedelta(days=1), random.Random(run.random()).choice([1, 2]), random.Random(7)",
     'began = time.time()\nrun.log(f"It took {time.time() - began:.1f} s")',
     "await asyncio.sleep(random.uniform(0, 1))\nreturn time.gmtime(0), uuid.uuid5(uuid.NAMESPACE_DNS, text)",
+    'run.log(time.strftime("%H"))',
+    "async with asyncio.timeout_at(asyncio.get_running_loop().time() + 5):\n    pass",
+    'random.seed(1)\nasync def one():\n    await run.agent(random.choice("ab"), label="a")\nawait one()',
+    'async def one(x):\n    rng = random.Random(x)\n    await run.agent(rng.choice(x), label="a")\n'
+    "await run.pipeline(run.items(), one)",
+    'b = []\nfor x in run.items():\n    b = b + [run.agent(x, label="a")]\nawait run.parallel(b)',
     "return time.time()  # fanfold: ignore[unrecorded-clock]",
 ]
 
@@ -189,6 +201,19 @@ helper = Desk
 )
 def test_the_run_is_followed_into_helpers(helper):
     assert codes(source("await helper(run)", head=f"{LOOSE_HEAD}\n{helper}")) == ["missing-label"]
+
+
+def test_what_a_workflow_uses_of_its_helpers_is_checked(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "clock.py").write_text(
+        "import time\nfrom .. import ask\ndef stamp():\n    return time.time()\n"
+    )
+    (tmp_path / "ask.py").write_text(
+        'import uuid\nasync def one(run):\n    await run.agent("a")\ndef spare():\n    return uuid.uuid4()\n'
+    )
+    (tmp_path / "flow.py").write_bytes(source("from .lib.clock import ask, stamp\nreturn stamp(), await ask.one(run)"))
+    found = [(one.line, one.code, one.message.partition(":")[0]) for one in check(tmp_path / "flow.py").diagnostics]
+    assert found == [(6, "unrecorded-clock", "In lib/clock.py, line 4"), (6, "missing-label", "In ask.py, line 3")]
 
 
 def test_a_clock_counts_only_where_a_run_can_reach_it():

@@ -36,6 +36,9 @@ def graph(tmp_path):
         (f"for n in range(1000):\n    {CALL}\n    if text:\n        {CALL}\n        return", "1,001"),
         (f"for n in range(3):\n    n = 0\n    if n == 0:\n        {CALL}", "3"),
         (f"try:\n    return {CALL}\nexcept CallFailed:\n    {CALL}\nfinally:\n    {CALL}", "3"),
+        (f"with text:\n    raise KeyError\n{CALL}", "1"),
+        (f"for n in 'a':\n    try:\n        return\n    finally:\n        break\n{CALL}", "1"),
+        (f"for n in 'ab':\n    {CALL}\n    for m in text:\n        pass\n    else:\n        continue\n    return", "2"),
         (f"match text:\n    case 'a':\n        {CALL}\n        return\n{CALL}\n{CALL}", "2"),
         (WORK + f"await run.pipeline(run.items(), work, str.strip, work)\n{CALL}", "2 * items + 1"),
         (WORK + "await run.pipeline(await run.pipeline(run.items(), work), work)", "2 * items"),
@@ -60,6 +63,8 @@ def graph(tmp_path):
         (WORK + "await {'a': work}[text](1)", None),
         (WORK + "stage = work if text else str\nawait run.pipeline([1], stage)", None),
         ("from .other import retry\nawait retry(run.agent)", None),
+        ("from .other import stage\nawait run.pipeline([1], functools.partial(stage, run))", None),
+        (f"from tenacity import retry\n@retry\n{WORK}await work(1)", None),
         ('await run.invoke_workflow(text, key="k")', None),
         ('await run.invoke_workflow("flow.py", key="k")', None),
     ],
@@ -78,6 +83,12 @@ def test_helpers_that_multiply_are_refused_and_not_drawn_for_ever(graph):
     helpers = [f"async def f{n + 1}():\n    await f{n}()\n    await f{n}()" for n in range(40)]
     with pytest.raises(Refused, match="too many steps"):
         graph("\n".join([f"async def f0():\n    {CALL}", *helpers, "await f40()"]))
+
+
+def test_lists_that_double_are_refused_too(graph):
+    lists = [f"all{n + 1} = all{n} + all{n}" for n in range(40)]
+    with pytest.raises(Refused, match="too many steps"):
+        graph("\n".join([WORK, "all0 = []", *lists, "await run.parallel(all40)"]))
 
 
 SHAPE = """

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from orchestrator.authoring.checker.findings import Finding
-from orchestrator.authoring.source.flow import Flow, Holder, next_holders, stands_for_variable, stored_in
+from orchestrator.authoring.source.flow import Flow, Holder, next_holders, own_uses, stands_for_variable, stored_in
 from orchestrator.authoring.source.program import Program, closure
 from orchestrator.authoring.source.run_api import GROUPS
 from orchestrator.authoring.source.scopes import Comprehension, Function, Variable
@@ -90,7 +90,8 @@ def _is_only_filled(program: Program, container: Variable, loop: ast.AST, functi
 
     remade = [store for store in container.stores if not isinstance(program.parent[store], ast.AugAssign)]
     read = [load for load in container.loads if not program.addition_at(load) and not _is_measured(program, load)]
-    return not any(program.is_inside(node, loop) and is_in_every_turn(node) for node in (*remade, *read))
+    grown = {node for store in remade if (uses := own_uses(program, store)) for node in (store, *uses)}
+    return not any(program.is_inside(node, loop) and is_in_every_turn(node) for node in {*remade, *read} - grown)
 
 
 def _tests_only(program: Program, condition: ast.If, container: Variable) -> bool:

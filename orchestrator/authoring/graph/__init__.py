@@ -12,7 +12,7 @@ from orchestrator.authoring.graph.tracing import Tracer
 from orchestrator.authoring.graph.worst_case import most_calls
 from orchestrator.authoring.source.counts import UNBOUNDED, Count
 from orchestrator.authoring.source.parsing import Unparsed, read_source, too_deep
-from orchestrator.authoring.source.program import Program
+from orchestrator.authoring.source.program import program_of
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def graph_of(project: Project, path: Path) -> Graph:
     entered: set[Path] = set()
 
     def trace(file: Path) -> Graph:
-        program = Program(read_source(file))
+        program = program_of(read_source(file))
         if program.workflow is None:
             raise Unparsed("no-workflow", "It has no workflow.", "Mark one `async def` function with @workflow.")
         entered.add(file)

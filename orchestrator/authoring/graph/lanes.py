@@ -1,6 +1,7 @@
 """The branches in the list that `parallel` is given."""
 
 import ast
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from orchestrator.authoring.source.counts import ONE, UNBOUNDED, Count, Sizes
@@ -12,31 +13,36 @@ class Branch(NamedTuple):
     times: Count
 
 
-def branches_of(program: Program, sizes: Sizes, listed: ast.AST) -> list[Branch]:
-    """A list that can't be followed stands for its own branches, any number of times."""
-    value = program.value_of(listed)
-    match value:
+def branches_of(program: Program, sizes: Sizes, listed: ast.AST, visit: Callable[[], None]) -> Iterator[Branch]:
+    """A list that can't be followed stands for its own branches, any number of times.
+
+    `visit` is called for each part, since lists that are each made of the one before can double.
+    """
+
+    def of(part: ast.AST) -> Iterator[Branch]:
+        return branches_of(program, sizes, part, visit)
+
+    visit()
+    match value := program.value_of(listed):
         case ast.List(parts) | ast.Tuple(parts):
-            found = [branch for part in parts for branch in _element(program, sizes, part)]
+            for part in parts:
+                visit()
+                yield from of(part.value) if isinstance(part, ast.Starred) else [Branch(part, ONE)]
         case ast.ListComp(element) | ast.GeneratorExp(element):
-            found = [Branch(element, sizes.length(value))]
+            yield Branch(element, sizes.length(value))
         case ast.BinOp(first, ast.Add(), second):
-            found = [*branches_of(program, sizes, first), *branches_of(program, sizes, second)]
+            yield from (*of(first), *of(second))
         case ast.Call(function, [stage, items]) if program.dotted(function) == "map":
-            found = [Branch(stage, sizes.length(items))]
+            yield Branch(stage, sizes.length(items))
         case _:
-            return [Branch(ast.Name(program.text_of(listed)), UNBOUNDED)]
+            yield Branch(ast.Name(program.text_of(listed)), UNBOUNDED)
+            return
     for addition in program.additions(program.variable(listed)):
         times = sizes.turns(addition, value)
         match addition:
             case ast.Call(ast.Attribute(attr="append"), [element]):
-                found.append(Branch(element, times))
+                yield Branch(element, times)
             case ast.Call(ast.Attribute(attr="extend"), [more]):
-                found += [Branch(node, each * times) for node, each in branches_of(program, sizes, more)]
+                yield from (Branch(node, each * times) for node, each in of(more))
             case _:
-                found.append(Branch(ast.Name(program.text_of(addition)), UNBOUNDED))
-    return found
-
-
-def _element(program: Program, sizes: Sizes, part: ast.expr) -> list[Branch]:
-    return branches_of(program, sizes, part.value) if isinstance(part, ast.Starred) else [Branch(part, ONE)]
+                yield Branch(ast.Name(program.text_of(addition)), UNBOUNDED)

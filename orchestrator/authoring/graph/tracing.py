@@ -26,7 +26,7 @@ from orchestrator.authoring.source.program import Program, shortened
 from orchestrator.authoring.source.run_api import GROUPS
 from orchestrator.authoring.source.scopes import Comprehension, Definition, Function
 
-MOST_NODES = 50_000  # helpers are drawn wherever they are called, which can multiply
+MOST_NODES = 50_000  # beyond the file's own, since helpers are drawn wherever they are called, which can multiply
 
 
 class Tracer:
@@ -37,7 +37,7 @@ class Tracer:
         self._entered: list[Function] = []
         self._visits = 0
         self._branches = {
-            call: branches_of(program, self._sizes, listed)
+            call: list(branches_of(program, self._sizes, listed, self._visit))
             for call, name in program.run_calls.items()
             if name == "parallel" and (listed := program.argument(call, "branches"))
         }
@@ -47,10 +47,13 @@ class Tracer:
     def block(self, nodes: Iterable[ast.AST | None]) -> list[Step]:
         return [step for node in nodes if node and node not in self._drawn_later for step in self._steps(node)]
 
-    def _steps(self, node: ast.AST) -> list[Step]:
+    def _visit(self) -> None:
         self._visits += 1
-        if self._visits > MOST_NODES:
+        if self._visits > MOST_NODES + 2 * len(self._program.parent):
             raise Refused("too-large", "The workflow has too many steps to draw. Split it into saved children.")
+
+    def _steps(self, node: ast.AST) -> list[Step]:
+        self._visit()
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 return []
@@ -76,6 +79,10 @@ class Tracer:
                 ]
                 attempt = Attempt(self.block([*node.body, *node.orelse]), handlers, self.block(node.finalbody))
                 return [attempt] if len(list(flattened([attempt]))) > 1 else []
+            case ast.With() | ast.AsyncWith():
+                steps = self._children(node)
+                has_exit = any(isinstance(step, Exit) for step in flattened(steps))
+                return [Attempt(steps, [Arm("an error that `with` suppresses", [])], [])] if has_exit else steps
             case ast.Call():
                 return self._call(node)
             case ast.Name() | ast.Lambda():
@@ -113,7 +120,7 @@ class Tracer:
                 loop.counter = variable, values
         loop.otherwise = self.block(node.orelse)
         matters = any(isinstance(s, Action) or getattr(s, "way", "") == "return" for s in flattened([loop]))
-        return [*before, loop] if matters else before
+        return [*before, loop] if matters or loop.otherwise else before
 
     def _comprehension(self, node: Comprehension) -> list[Step]:
         first, *others = node.generators
@@ -152,7 +159,7 @@ class Tracer:
         """A branch or a stage: a function, or a coroutine."""
         value = self._program.value_of(node)
         if self._program.is_partial(value) and isinstance(value, ast.Call):
-            return self._run(value.args[0])
+            return [*self.block([*value.args[1:], *value.keywords]), *self._run(value.args[0])]
         if isinstance(value, Function):
             return self._routine(value)
         if node not in self._program.parent:
@@ -164,6 +171,9 @@ class Tracer:
         if function in self._entered:
             is_calling = function in self._program.calling
             return [Action("unknown", f"{getattr(function, 'name', 'lambda')} again", UNBOUNDED)] * is_calling
+        wrappers = getattr(function, "decorator_list", ())
+        if wrappers and function in self._program.calling:  # such as one that tries again
+            return [self._unknown(wrappers[0])]
         self._entered.append(function)
         steps = self.block(function.body if isinstance(function, Definition) else [function.body])
         self._entered.pop()

@@ -64,7 +64,9 @@ def _of_step(step: Step, counters: Counters, unrolled: int) -> Costs:
         case Attempt():
             tried = of(step.steps)
             handled = (_after(_highest(tried), of(handler.steps)) for handler in step.handlers)
-            return _after(_highest(of(step.finally_steps)), _either(tried, *handled))
+            ended, last = _either(tried, *handled), of(step.finally_steps)
+            overriding: Costs = {way: count for way, count in last.items() if way != "next"}
+            return _either(_after(last["next"], ended) if "next" in last else {}, _after(_highest(ended), overriding))
         case Loop():
             return _renamed(_then(_of_turns(step, counters, unrolled), of(step.otherwise)), {"break": "next"})
 

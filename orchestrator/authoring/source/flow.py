@@ -78,18 +78,28 @@ def next_holders(program: Program, holder: Holder) -> list[Holder] | None:
 
 
 def stored_in(program: Program, node: ast.AST) -> Variable | None:
-    """The container that the value is put into, by `append`, `+=` or a subscript."""
+    """The container that the value is put into, by `append`, `+=`, `all = all + ...` or a subscript."""
     match program.parent[node]:
         case ast.Call(ast.Attribute(ast.Name() as name, method), arguments) if node in arguments:
             return program.variable(name) if method in ADDING_METHODS else None
         case ast.Assign([ast.Subscript(ast.Name() as name)]) | ast.AugAssign(ast.Name() as name):
             return program.variable(name) if isinstance(node, ast.expr) and node is not name else None
+        case ast.Assign([target], value) if node is value and own_uses(program, target):
+            return program.variable(target)
     return None
+
+
+def own_uses(program: Program, store: ast.AST) -> list[ast.AST]:
+    """Where the assignment reads its own target, as in `all = all + [one]` or `all = [*all, one]`."""
+    value, variable = program.assigned(store), program.variable(store)
+    parts = ast.iter_child_nodes(value) if isinstance(value, ast.BinOp | ast.List | ast.Tuple) else ()
+    inner = (part.value if isinstance(part, ast.Starred) else part for part in parts)
+    return [part for part in inner if variable and program.variable(part) is variable]
 
 
 def _is_merged(use: ast.AST) -> bool:
     match use:
-        case ast.AugAssign() | ast.Call(ast.Attribute(attr="extend" | "update")):
+        case ast.AugAssign() | ast.Call(ast.Attribute(attr="extend" | "update")) | ast.Assign([ast.Name()]):
             return True
     return False
 

@@ -2,8 +2,8 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 from orchestrator.authoring.source.parsing import parse
@@ -44,7 +44,8 @@ def shortened(text: str, width: int = 60) -> str:
 
 
 class Program(Scopes):
-    def __init__(self, source: bytes) -> None:
+    def __init__(self, source: bytes, used: Collection[str] = ()) -> None:
+        """For a helper, `used` has the names that the files around it mention."""
         tree, self.lines = parse(source)
         super().__init__(tree)
         self.workflows = {
@@ -55,6 +56,7 @@ class Program(Scopes):
             if self.dotted(decorator.func if isinstance(decorator, ast.Call) else decorator) in _DECORATOR
         }
         self.workflow = next(iter(self.workflows), None)
+        self._exported = [v.stores[0] for v in self.variables.values() if v.scope is tree and v.name in used]
 
     def option(self, name: str) -> ast.expr | None:
         """An argument of @workflow."""
@@ -80,7 +82,8 @@ class Program(Scopes):
         """Every expression that is surely the Run."""
         first = [parameter for function in self.workflows for parameter in positional_parameters(function)[:1]]
         typed = [p for p in self.all(ast.arg) if p.annotation and self._is_run_type(p.annotation)]
-        parameters: list[ast.AST] = [*first, *typed]
+        lent = [p for f in self._exported if isinstance(f, Definition) for p in f.args.args if p.arg == "run"]
+        parameters: list[ast.AST] = [*first, *typed, *(p for p in lent if not p.annotation)]
         found = closure(parameters, self._where_it_goes)
         return {node for node in found if isinstance(getattr(node, "ctx", None), ast.Load)}
 
@@ -161,9 +164,8 @@ class Program(Scopes):
     @cached_property
     def _reachable(self) -> set[ast.AST]:
         users: list[ast.AST] = [function for run in self.runs if (function := self.function_around(run))]
-        return closure(
-            [self.tree, *self.workflows] if self.workflow else users, lambda node: self.mentions.get(node, ())
-        )
+        roots: list[ast.AST] = [*self.workflows, *self._exported]
+        return closure([self.tree, *roots] if roots else users, lambda node: self.mentions.get(node, ()))
 
     def is_live(self, node: ast.AST) -> bool:
         """Whether a run may execute it."""
@@ -186,6 +188,21 @@ class Program(Scopes):
         return closure([self.function_around(call) or self.tree for call in waits], users.__getitem__)
 
     @cached_property
+    def in_branches(self) -> set[ast.AST]:
+        """The functions that may run side by side: those that make calls and aren't simply awaited, and theirs."""
+
+        def is_awaited(use: ast.AST) -> bool:
+            call = self.parent[use]
+            return isinstance(call, ast.Call) and call.func is use and isinstance(self.parent[call], ast.Await)
+
+        def is_branch(function: Function) -> bool:
+            variable = self.variable(function)
+            return function in self.calling and not (variable and all(map(is_awaited, variable.loads)))
+
+        branches: list[ast.AST] = [f for f in self.functions if f not in self.workflows and is_branch(f)]
+        return closure(branches, lambda node: self.mentions.get(node, ()))
+
+    @cached_property
     def lends_run(self) -> set[ast.AST]:
         """Where the Run goes to code that can't be followed."""
         called = {self.value_of(call.func) for call in self.run_calls}
@@ -197,6 +214,12 @@ class Program(Scopes):
             return method is not None and method.is_async and use not in called
 
         return set(filter(is_lent, self.runs))
+
+
+@lru_cache(1)
+def program_of(source: bytes) -> Program:
+    """A command may describe a file, check it and draw it."""
+    return Program(source)
 
 
 def _is_main_guard(test: ast.expr) -> bool:
