@@ -162,13 +162,13 @@ class Job:
         return report
 
     async def check_together(self, tree: Worktree, paths: list[str]) -> list[dict[str, Any]]:
-        async def check(path: str) -> dict[str, Any]:
-            checked = await self.check(tree, path, "check-gathered")
+        async def check(index: int) -> dict[str, Any]:
+            checked = await self.check(tree, targets[index], "check-gathered")
             return {"ok": not checked.exit_code, "cause": "check-failed", "message": describe(checked)}
 
-        # Not keyed by path, or `export` would take these for the items' own endings.
+        # Given no path, or `export` would take these for the items' own endings.
         targets = paths if self.checks_each_file else ["."]
-        checks = [partial(check, path) for path in targets]
+        checks = [partial(check, index) for index in range(len(targets))]
         outcomes = await self.run.parallel(checks, concurrency=1, title="check", on_failure="collect")
         return [{**failure_of(end), "path": path} for path, end in zip(targets, outcomes, strict=True) if not end.ok]
 
