@@ -65,7 +65,7 @@ def _submit(prepared: Prepared, broker: str | None) -> Submission:
     project.prepare()
     submission = Submission(project, prepared.run_id)
     if prepared.given.get("items") is not None:  # a pipe can't be read twice, and a server may not see the file
-        write_whole(submission.items_path, prepared.items_json, exclusive=True)
+        write_whole(submission.items_path, prepared.items.encode(), exclusive=True)
     order = Order(
         run_dir=project.relative(
             (resumes.first.path / "attempts" if resumes else project.home / "runs") / submission.id

@@ -121,7 +121,7 @@ def _open_run(
         make_folder(folder)
     for name, source in prepared.sources.items():
         write_whole(run.runtime / "source" / name, source)
-    write_whole(run.items_path, prepared.items_json, exclusive=True)
+    write_whole(run.items_path, prepared.items.encode(), exclusive=True)
     ledger = Ledger(run, held, halting)
     launch = Launch(
         run_id=run.id,

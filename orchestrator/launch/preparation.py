@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,6 @@ class Prepared:
     input: str | None
     arguments: tuple[Any, ...]
     items: ItemList
-    items_json: bytes
     item_notes: list[str]
     models: Models
     uses_echo: bool
@@ -66,9 +66,9 @@ class Prepared:
     def source_digests(self) -> dict[str, str]:
         return {name: hashlib.sha256(source).hexdigest() for name, source in self.sources.items()}
 
-    @property
+    @cached_property
     def items_digest(self) -> str:
-        return hashlib.sha256(self.items_json).hexdigest()
+        return hashlib.sha256(self.items.encode()).hexdigest()
 
 
 def prepare(
@@ -130,7 +130,6 @@ def prepare(
         input=text,
         arguments=arguments,
         items=items,
-        items_json=items.encode(),
         item_notes=found.notes,
         models=models,
         uses_echo=any(model.api == "echo" for model in resolved),

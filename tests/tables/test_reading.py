@@ -133,6 +133,15 @@ def test_a_row_of_totals_is_not_paid_for(fanfold, server):
     assert sorted(server.prompts_since(0)) == ["Say A", "Say B"]
 
 
+@pytest.mark.parametrize("items", [["--items", "t.csv"], ["--glob", "*.csv"]])
+def test_plain_items_need_none_of_the_slow_libraries(fanfold, items):
+    save(fanfold, "t.csv", "id,body\n1,a\n")
+    save(fanfold, "fanfold.toml", 'model = "echo"')
+    imports = fanfold("map", "{item}", *items, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    assert "msgspec" in imports
+    assert [name for name in ("bs4", "clevercsv", "calamine", "pydantic_ai") if name in imports] == []
+
+
 def test_standard_input_is_stored_so_that_a_resume_needs_none(fanfold):
     fanfold.workflow("return run.items()")
     options = ("--items-format", "csv", "--delimiter", ":", "--skip-rows", "9")

@@ -4,13 +4,15 @@ import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
-from pydantic_ai.tools import ToolDefinition
 
 from evidence.estimates import most_tokens
 from workers.context import Context
+
+if TYPE_CHECKING:
+    from pydantic_ai.tools import ToolDefinition
 
 
 class ToolError(Exception):
@@ -34,7 +36,9 @@ class Tool:
     effect: bool = False
 
     @cached_property
-    def definition(self) -> ToolDefinition:
+    def definition(self) -> "ToolDefinition":
+        from pydantic_ai.tools import ToolDefinition  # --glob shares the tools' patterns, and needs no model
+
         # Strict mode has no optional arguments, and working out whether a schema allows it costs CPU in each request.
         return ToolDefinition(
             name=self.name, description=self.description, parameters_json_schema=self.schema, strict=False
