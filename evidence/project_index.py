@@ -67,7 +67,7 @@ class ProjectIndex:
         self._runs: dict[str, RunFolder] = {}
         self._results: dict[str, Result] = {}
 
-    def standings(self) -> tuple[list[RunState], list[str]]:
+    def run_states(self) -> tuple[list[RunState], list[str]]:
         """Of every run, newest first, and what is wrong with those that can't be read."""
         known = self._runs
         listed = (known.get(name) or RunFolder(Path(path)) for name, path in self.project.run_paths().items())
@@ -92,7 +92,7 @@ class ProjectIndex:
     def find(self, name: str) -> RunState:
         known = self._runs.get(name)
         run = known if known and known.launch_path.exists() else self.project.find_run(name)
-        own = (standing for standing in self.lineage(run) if standing.run.id == run.id)
+        own = (run_state for run_state in self.lineage(run) if run_state.run.id == run.id)
         return next(own, None) or RunState(run, *self._state_of(run), None)  # a saved child is in no lineage
 
     def _state_of(self, run: RunFolder) -> tuple[State, Result | None]:

@@ -53,11 +53,11 @@ class Traffic:
         self._project = project
         self._readers: dict[str, _Reader | None] = {}  # None once a run is read to its end
 
-    def catch_up(self, standings: list[RunState]) -> None:
+    def catch_up(self, run_states: list[RunState]) -> None:
         self.load = Load()
-        self.damaged &= {standing.run.id for standing in standings}
-        for standing in standings:
-            run = standing.run
+        self.damaged &= {run_state.run.id for run_state in run_states}
+        for run_state in run_states:
+            run = run_state.run
             if run.id not in self._readers:
                 self._readers[run.id] = _Reader(run)
             if reader := self._readers[run.id]:
@@ -67,9 +67,9 @@ class Traffic:
                     self.damaged.add(run.id)
                     continue
                 self.damaged.discard(run.id)
-                if standing.live:
+                if run_state.live:
                     self._add_load(reader)
-                elif standing.result:
+                elif run_state.result:
                     self._readers[run.id] = None
 
     def _read(self, reader: _Reader) -> None:

@@ -63,11 +63,11 @@ def result(name: str, wait: bool, as_json: bool, project: Project) -> int:
     found = None if wait else run.result()
     if found is None:
         looks = _looks(LineageFollower(project, run), wait)
-        standing = deque(looks, maxlen=1).pop()
-        run, found = standing.run, standing.result
+        lineage = deque(looks, maxlen=1).pop()
+        run, found = lineage.run, lineage.result
         if found is None:
-            advice = f"fanfold result {run.id} --wait" if standing.goes_on else f"fanfold run --resume {run.id}"
-            tell(f"Run {run.id} is {standing.state}, and has no result yet. To get one: {advice}")
+            advice = f"fanfold result {run.id} --wait" if lineage.goes_on else f"fanfold run --resume {run.id}"
+            tell(f"Run {run.id} is {lineage.state}, and has no result yet. To get one: {advice}")
             return 1
     if as_json:
         emit_json(found)
@@ -108,10 +108,10 @@ def _looks(follower: LineageFollower, wait: bool) -> Iterator[LineageState]:
     """One, or with `wait` as many as it takes. It tells of each interruption."""
     told = ""
     while True:
-        yield (standing := follower.look())
-        if standing.note and told != (told := f"Run {standing.run.id} was interrupted. {standing.note}"):
+        yield (lineage := follower.look())
+        if lineage.note and told != (told := f"Run {lineage.run.id} was interrupted. {lineage.note}"):
             tell(told)
-        if not (wait and standing.goes_on):
+        if not (wait and lineage.goes_on):
             return
         time.sleep(_POLL_SECONDS)
 

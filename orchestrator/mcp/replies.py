@@ -50,16 +50,16 @@ def status_reply(project: Project, run: RunFolder) -> dict[str, Any]:
 def result_reply(project: Project, run: RunFolder, wait: float, offset: int = 0) -> dict[str, Any]:
     deadline = time.monotonic() + wait
     follower = LineageFollower(project, run)
-    while (standing := follower.look()).goes_on and time.monotonic() < deadline:
+    while (lineage := follower.look()).goes_on and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
-    run, result = standing.run, standing.result
-    reply: dict[str, Any] = {"run_id": run.id, "status": standing.state, "result_path": run.result_path}
+    run, result = lineage.run, lineage.result
+    reply: dict[str, Any] = {"run_id": run.id, "status": lineage.state, "result_path": run.result_path}
     if result is None:
         going, gone = (
             "Ask for `status`, or for `result` with `wait`.",
             "Its orchestrator is gone. Call `run` with `resume`.",
         )
-        return {**reply, "goes_on": standing.goes_on, "next": standing.note or (going if standing.goes_on else gone)}
+        return {**reply, "goes_on": lineage.goes_on, "next": lineage.note or (going if lineage.goes_on else gone)}
     reply.update(usage=result.usage, failed_calls=result.failed_calls, failure=result.failure, sample=result.sample)
     if result.questions:
         reply.update(questions=result.questions, next=_FOR_A_PERSON)

@@ -85,15 +85,15 @@ class Api:
     async def _runs(self, request: web.Request) -> web.Response:
         return as_json(await asyncio.to_thread(run_list.list_runs, self._index, _query(request, run_list.RunQuery)))
 
-    def _run(self, standing: RunState, request: web.Request) -> object:
-        return run_view.view_run(self._index, standing)
+    def _run(self, run_state: RunState, request: web.Request) -> object:
+        return run_view.view_run(self._index, run_state)
 
-    def _calls(self, standing: RunState, request: web.Request) -> object:
-        return self._index.calls(standing.run).page(_query(request, CallQuery), live=standing.live)
+    def _calls(self, run_state: RunState, request: web.Request) -> object:
+        return self._index.calls(run_state.run).page(_query(request, CallQuery), live=run_state.live)
 
-    def _call(self, standing: RunState, request: web.Request) -> object:
-        row = self._index.calls(standing.run).row(request.match_info["call"], live=standing.live)
-        detail = detail_of(standing.run, row)
+    def _call(self, run_state: RunState, request: web.Request) -> object:
+        row = self._index.calls(run_state.run).row(request.match_info["call"], live=run_state.live)
+        detail = detail_of(run_state.run, row)
         answer = result_text(detail.outcome.value) if detail.outcome and not row.cause else None
         return {
             "row": row,
@@ -104,35 +104,35 @@ class Api:
             "fallback": bool(detail.outcome and detail.outcome.fallback),
         }
 
-    def _questions(self, standing: RunState, request: web.Request) -> object:
-        return page_of(standing.questions(), _query(request, _Page).page, _QUESTIONS_A_PAGE)
+    def _questions(self, run_state: RunState, request: web.Request) -> object:
+        return page_of(run_state.questions(), _query(request, _Page).page, _QUESTIONS_A_PAGE)
 
-    def _aftermath(self, standing: RunState, request: web.Request) -> object:
-        return run_view.aftermath_of(self._project, standing)
+    def _aftermath(self, run_state: RunState, request: web.Request) -> object:
+        return run_view.aftermath_of(self._project, run_state)
 
-    def _result(self, standing: RunState, request: web.Request) -> object:
-        result = standing.run.result()
+    def _result(self, run_state: RunState, request: web.Request) -> object:
+        result = run_state.run.result()
         text = "" if result is None or result.result is None else result_text(result.result)
         return {"text": text[:_RESULT_CHARACTERS], "characters": len(text), "whole": len(text) <= _RESULT_CHARACTERS}
 
-    def _artifact(self, standing: RunState, request: web.Request) -> object:
-        shown = [artifact for question in standing.questions() for artifact in question.artifacts]
-        for artifact in (*shown, *(standing.result.artifacts if standing.result else ())):
+    def _artifact(self, run_state: RunState, request: web.Request) -> object:
+        shown = [artifact for question in run_state.questions() for artifact in question.artifacts]
+        for artifact in (*shown, *(run_state.result.artifacts if run_state.result else ())):
             if artifact.sha256 == request.match_info["digest"]:
                 return {"text": artifacts.read(self._project, artifact, None)}
-        raise Refused("unknown-artifact", f"Run {standing.run.id} has no artifact with this digest.")
+        raise Refused("unknown-artifact", f"Run {run_state.run.id} has no artifact with this digest.")
 
-    def _export(self, standing: RunState, request: web.Request) -> object:
+    def _export(self, run_state: RunState, request: web.Request) -> object:
         kind = _query(request, _Export).format
-        table = export_table(self._project, standing.run)
+        table = export_table(self._project, run_state.run)
         return web.Response(
             body=table_file(table, kind, to_save=True),
             content_type="application/octet-stream",
             headers={"Content-Disposition": f'attachment; filename="{table.run_id}.{kind}"'},
         )
 
-    def _stop(self, standing: RunState, request: web.Request) -> object:
-        run, before, after = controls.stop(self._project, standing.run)
+    def _stop(self, run_state: RunState, request: web.Request) -> object:
+        run, before, after = controls.stop(self._project, run_state.run)
         return {"run_id": run.id, "before": before, "after": after}
 
     async def _answers(self, request: web.Request) -> web.Response:

@@ -60,24 +60,24 @@ class Metrics(Collector):
         self._queues = {DEFAULT_QUEUE}
 
     def collect(self) -> Iterator[Metric]:
-        standings, problems = self._index.standings()
-        self._traffic.catch_up(standings)
+        run_states, problems = self._index.run_states()
+        self._traffic.catch_up(run_states)
         yield _gauge("damaged_runs", "Runs whose evidence can't be read.", len(problems) + len(self._traffic.damaged))
-        yield from self._runs(standings)
+        yield from self._runs(run_states)
         yield from self._workers()
         yield from self._broker()
         yield from self._calls()
         yield from self._spend()
         yield from self._throttling()
 
-    def _runs(self, standings: list[RunState]) -> Iterator[Metric]:
-        states = _each(_STATES, count_states(standings).items())
+    def _runs(self, run_states: list[RunState]) -> Iterator[Metric]:
+        states = _each(_STATES, count_states(run_states).items())
         yield _labelled(GaugeMetricFamily, "runs", "Runs that no other has resumed.", "status", states)
         questions = backlog = 0
-        for standing in standings:
+        for run_state in run_states:
             with suppress(Refused):  # counted among the damaged
-                questions += len(standing.questions())
-                if standing.live and (progress := self._index.follower(standing.run).course(live=True).progress):
+                questions += len(run_state.questions())
+                if run_state.live and (progress := self._index.follower(run_state.run).course(live=True).progress):
                     backlog += progress.total - progress.done
         yield _gauge("questions_waiting", "Handoffs and live questions with no answer yet.", questions)
         yield _gauge("backlog", "Items or branches that running runs have yet to finish.", backlog)

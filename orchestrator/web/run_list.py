@@ -50,43 +50,43 @@ class RunList(Struct):
     problems: list[str]
 
 
-def count_states(standings: list[RunState]) -> Counter[State]:
+def count_states(run_states: list[RunState]) -> Counter[State]:
     """A run that was resumed no longer waits, whatever its own ending says."""
-    return Counter(standing.state for standing in standings if not standing.resumed_by)
+    return Counter(run_state.state for run_state in run_states if not run_state.resumed_by)
 
 
 def list_runs(index: ProjectIndex, query: RunQuery) -> RunList:
-    standings, problems = index.standings()
-    counts = count_states(standings)
+    run_states, problems = index.run_states()
+    counts = count_states(run_states)
     if query.status:
-        standings = [one for one in standings if one.state == query.status and not one.resumed_by]
-    standings.sort(key=lambda one: bool(one.resumed_by) or one.state not in ("running", "awaiting_operator"))
-    page = page_of(standings, query.page, _PAGE_ROWS)
+        run_states = [one for one in run_states if one.state == query.status and not one.resumed_by]
+    run_states.sort(key=lambda one: bool(one.resumed_by) or one.state not in ("running", "awaiting_operator"))
+    page = page_of(run_states, query.page, _PAGE_ROWS)
     lines = Page([line_of(index, one) for one in page.rows], page.total, page.number, page.size)
     return RunList(index.project.root.name, time.time(), counts, lines, list_workers(index.project), problems)
 
 
-def line_of(index: ProjectIndex, standing: RunState) -> RunLine:
+def line_of(index: ProjectIndex, run_state: RunState) -> RunLine:
     """A run that has ended is told from its result alone, so a long history costs no journal."""
-    launch, result = standing.run.launch, standing.result
+    launch, result = run_state.run.launch, run_state.result
     line = RunLine(
-        run_id=standing.run.id,
+        run_id=run_state.run.id,
         workflow=launch.workflow,
-        status=standing.state,
+        status=run_state.state,
         model=launch.model,
         started_at=launch.started_at,
         attempt=launch.attempt,
-        resumed_by=standing.resumed_by,
+        resumed_by=run_state.resumed_by,
     )
     try:
-        line.questions = len(standing.questions())
+        line.questions = len(run_state.questions())
         if result:
             line.ended_at, line.usage = result.ended_at, result.usage
             line.error = result.error and result.error[:_ERROR_CHARACTERS]
             line.failed, replay = result.failed_calls, result.replay
         else:
-            course = index.follower(standing.run).course(live=standing.live)
-            line.ended_at = None if standing.live else course.last_event_at
+            course = index.follower(run_state.run).course(live=run_state.live)
+            line.ended_at = None if run_state.live else course.last_event_at
             line.progress, line.usage = course.progress, course.summary.spend
             line.failed, replay = course.summary.calls["failed"], course.summary.replay
         line.calls, line.reused = replay.fresh_calls + replay.replayed_calls, replay.replayed_calls

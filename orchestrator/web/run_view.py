@@ -51,13 +51,13 @@ class Aftermath(Struct):
     projection: Projection | None
 
 
-def view_run(index: ProjectIndex, standing: RunState) -> RunView:
-    run, result = standing.run, standing.result
+def view_run(index: ProjectIndex, run_state: RunState) -> RunView:
+    run, result = run_state.run, run_state.result
     launch = run.launch
-    course = index.follower(run).course(live=standing.live)
+    course = index.follower(run).course(live=run_state.live)
     lineage = [] if launch.parent else [line_of(index, member) for member in index.lineage(run)]
-    line = next((line for line in lineage if line.run_id == run.id and line.status == standing.state), None)
-    line = line or line_of(index, standing)
+    line = next((line for line in lineage if line.run_id == run.id and line.status == run_state.state), None)
+    line = line or line_of(index, run_state)
     return RunView(
         project=index.project.root.name,
         now=time.time(),
@@ -69,8 +69,8 @@ def view_run(index: ProjectIndex, standing: RunState) -> RunView:
         has_items=not launch.parent and run.items_path.exists() and run.items_path.stat().st_size > _NO_ITEMS,
         course=course,
         caps=Caps() if launch.parent else launch.options.caps,
-        spent=_spent(standing, [*(earlier for earlier in lineage if earlier.attempt < line.attempt), line]),
-        throttled=sorted({held.reason for held in throttles(index.project) if standing.live and run.id in held.runs}),
+        spent=_spent(run_state, [*(earlier for earlier in lineage if earlier.attempt < line.attempt), line]),
+        throttled=sorted({held.reason for held in throttles(index.project) if run_state.live and run.id in held.runs}),
         replay=result.replay if result else course.summary.replay,
         failure=result.failure if result else None,
         artifacts=result.artifacts if result else [],
@@ -78,18 +78,18 @@ def view_run(index: ProjectIndex, standing: RunState) -> RunView:
     )
 
 
-def _spent(standing: RunState, lines: list[RunLine]) -> Spent:
+def _spent(run_state: RunState, lines: list[RunLine]) -> Spent:
     """A result has the budget's own count, which includes what lost calls had reserved."""
     usages = [line.usage for line in lines if line.usage]
     cost = sum(usage.cost or 0.0 for usage in usages)
     tokens = sum(usage.input_tokens + usage.output_tokens for usage in usages)
-    counted = standing.result.budget if standing.result else {}
+    counted = run_state.result.budget if run_state.result else {}
     cost = counted.get("spent_cost") or cost
     is_unknown = not cost and any(usage.cost is None for usage in usages)
     return Spent(None if is_unknown else cost, int(counted.get("spent_tokens") or tokens))
 
 
-def aftermath_of(project: Project, standing: RunState) -> Aftermath:
-    run, result = standing.run, standing.result
-    unconfirmed = [] if standing.state == "completed" else unconfirmed_calls(project, run)
+def aftermath_of(project: Project, run_state: RunState) -> Aftermath:
+    run, result = run_state.run, run_state.result
+    unconfirmed = [] if run_state.state == "completed" else unconfirmed_calls(project, run)
     return Aftermath(unconfirmed[:_UNCONFIRMED_SHOWN], len(unconfirmed), project_whole(run, result) if result else None)

@@ -86,14 +86,14 @@ def test_what_is_kept_stays_small_and_adds_up_however_many_names_and_hours(journ
         journal.call(f"label-{number}", (), 60 * number, 60 * number + 30, cause=cause, model=f"model-{number}")
         if number % 300 == 0:
             follower.course(live=False)
-            traffic.catch_up(index.standings()[0])
+            traffic.catch_up(index.run_states()[0])
     course = follower.course(live=False)
     spans = course.timeline.spans
     assert len(spans) <= 120
     assert (sum(span.completed for span in spans), sum(span.failed for span in spans)) == (900, 100)
     assert {span.in_flight for span in spans} == {1}
     assert (len(course.labels), sum(row.calls.ended for row in course.labels)) == (61, 1000)
-    traffic.catch_up(index.standings()[0])
+    traffic.catch_up(index.run_states()[0])
     assert (len(traffic.models), traffic.outcomes["failed"]) == (MOST_MODELS + 1, 100)
     assert sum(totals.seconds for totals in traffic.models.values()) == pytest.approx(30_000)
 
