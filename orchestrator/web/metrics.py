@@ -19,6 +19,7 @@ from evidence.workers import list_workers
 from orchestrator.engine.spec import DEFAULT_QUEUE
 from orchestrator.launch.place import configured_broker
 from orchestrator.launch.settings import read_settings
+from orchestrator.web.counter_floors import CounterFloors
 from orchestrator.web.run_list import count_states
 from orchestrator.web.throttling import Reason, throttles
 from workers.cluster.looks import queue_depths
@@ -57,6 +58,7 @@ class Metrics(Collector):
         self._index = index
         self._project = index.project
         self._traffic = Traffic(index.project)
+        self._floors = CounterFloors(index.project)
         self._queues = {DEFAULT_QUEUE}
 
     def collect(self) -> Iterator[Metric]:
@@ -66,8 +68,7 @@ class Metrics(Collector):
         yield from self._runs(run_states)
         yield from self._workers()
         yield from self._broker()
-        yield from self._calls()
-        yield from self._spend()
+        yield from self._floors.lift([*self._calls(), *self._spend()])
         yield from self._throttling()
 
     def _runs(self, run_states: list[RunState]) -> Iterator[Metric]:
@@ -129,6 +130,8 @@ class Metrics(Collector):
             counts = accumulate(totals.latencies[place] for place in range(len(bounds)))
             latency.add_metric([model], list(zip(bounds, counts, strict=True)), totals.seconds)
         yield latency
+        troubles = _each(_TROUBLES, traffic.troubles.items())
+        yield _labelled(CounterMetricFamily, "provider_errors", "Providers' errors that may pass.", "kind", troubles)
 
     def _spend(self) -> Iterator[Metric]:
         spends = {model: totals.spend for model, totals in self._traffic.models.items()}
@@ -143,7 +146,5 @@ class Metrics(Collector):
         yield _labelled(CounterMetricFamily, "unpriced_executions", "Executions of unknown cost.", "model", unpriced)
 
     def _throttling(self) -> Iterator[Metric]:
-        troubles = _each(_TROUBLES, self._traffic.troubles.items())
-        yield _labelled(CounterMetricFamily, "provider_errors", "Providers' errors that may pass.", "kind", troubles)
         held = _each(get_args(Reason), Counter(throttle.reason for throttle in throttles(self._project)).items())
         yield _labelled(GaugeMetricFamily, "models_throttled", "Models that hold requests back now.", "reason", held)

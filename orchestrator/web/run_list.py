@@ -79,6 +79,7 @@ def line_of(index: ProjectIndex, run_state: RunState) -> RunLine:
         resumed_by=run_state.resumed_by,
     )
     try:
+        run_state.run.check_log_lengths(result)
         line.questions = len(run_state.questions())
         if result:
             line.ended_at, line.usage = result.ended_at, result.usage

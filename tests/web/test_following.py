@@ -17,6 +17,7 @@ from evidence.records import Entry, Usage, WorkerRecord
 from evidence.run_follower import RunFollower
 from evidence.searching import records_with
 from evidence.traffic import MOST_MODELS, Traffic
+from orchestrator.web.metrics import Metrics
 from tests.web.test_server import STORED
 
 
@@ -96,6 +97,21 @@ def test_what_is_kept_stays_small_and_adds_up_however_many_names_and_hours(journ
     traffic.catch_up(index.run_states()[0])
     assert (len(traffic.models), traffic.outcomes["failed"]) == (MOST_MODELS + 1, 100)
     assert sum(totals.seconds for totals in traffic.models.values()) == pytest.approx(30_000)
+
+
+def test_counters_go_on_from_where_they_were_when_runs_are_deleted_before_a_restart(journal):
+    def completed(metrics):
+        samples = (sample for family in metrics.collect() for sample in family.samples)
+        return next(sample.value for sample in samples if sample.labels == {"outcome": "completed"})
+
+    for number in range(3):
+        journal.call("work", (str(number),), 0, 1)
+    assert completed(Metrics(ProjectIndex(journal.project))) == 3
+    aside = journal.run.path.rename(journal.project.root / "aside")
+    restarted = Metrics(ProjectIndex(journal.project))
+    assert completed(restarted) == 3
+    aside.rename(journal.run.path)
+    assert completed(restarted) == 6
 
 
 def test_calls_are_paged_and_no_line_is_read_twice(journal):
