@@ -1,10 +1,11 @@
 """Fanfold beside its peers. Which peer is best depends on the machine, so each ratio finds it anew.
 
-A peer that takes several times as long as the best of its kind runs once.
+A peer that is slow to measure, and has never been the best of its kind, runs once.
 """
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 from tests.bench.drivers.protocol import CONCURRENCY, Job
@@ -143,11 +144,13 @@ def http(scale: float) -> Workload:
             Comparison("CPU a call, with a tool turn / without", cpu(medians[with_a_tool]) / cpu(medians[CLUSTER])),
         ]
 
-    ours, send, solo = (over_http(name, _SYSTEMS[name], job) for name in (CLUSTER, SEND, SOLO))
+    few_at_once = replace(job, concurrency=32)  # costs a peer less CPU than 500
+    cheapest = {**_PEERS, LOCAL: temporal(local=True, workers=1, slots=few_at_once.concurrency)}
+    send, *others = (over_http(name, cheapest[name], few_at_once) for name in (SEND, LOCAL, SOLO))
     return Workload(
-        [ours, over_http(with_a_tool, fanfold_cluster, reading, turns=2), send],
+        [over_http(CLUSTER, fanfold_cluster, job), over_http(with_a_tool, fanfold_cluster, reading, turns=2), send],
         compare,
-        once=[solo],
+        once=others,
         panel=Panel(f"{job.calls:,} calls over HTTP", "CPU ms a call", cpu, without=with_a_tool),
     )
 

@@ -27,8 +27,9 @@ class Calls:
     patience: float | None  # seconds of silence after which a worker counts as dead. Default: no heartbeats
 
     @property
-    def timeout(self) -> timedelta | None:
-        return timedelta(seconds=self.patience) if self.patience else None
+    def timeout(self) -> timedelta:
+        """For a workflow's tasks too. At their default of 10 s, a busy worker runs its local activities again."""
+        return timedelta(seconds=self.patience or 120)
 
     async def make(self, prompt: str) -> str:
         options = {"args": [prompt, self.latency], "start_to_close_timeout": timedelta(minutes=10)}
