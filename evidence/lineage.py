@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from evidence.documents import Predecessor
 from evidence.executions import Execution, WorkerLogs
@@ -62,11 +62,12 @@ def read_past(run: RunFolder, *, with_records: bool = True) -> Past:
     runs = run.lineage()
     past = Past(runs, bounds_of(runs))
     released: dict[str, str] = {}
+    shared: dict[Any, Any] = {}
     for member, bound in zip(runs, past.bounds, strict=True):
         heads = read_log(member.requests, RequestHead, bound.requests_length)
         for record in decisions(member, bound):
             if with_records:
-                past.records.append(record)
+                past.records.append(_sharing(record, shared))
             if _is_about_a_try(record) and record.execution not in past.executions:
                 _open_until(record.execution, heads, member, past.executions)
             _apply(record, member, past.executions, released)
@@ -80,6 +81,14 @@ def read_past(run: RunFolder, *, with_records: bool = True) -> Past:
                 if execution := past.executions.get(entry.execution):
                     execution.observe(worker, entry)
     return past
+
+
+def _sharing(record: ReplayRecord, shared: dict[Any, Any]) -> ReplayRecord:
+    """Most calls of a run have the same label and model, which are a quarter of a record in memory."""
+    if type(record) is Settled:
+        names = record.call.label, record.call.model, record.outcome.model
+        record.call.label, record.call.model, record.outcome.model = shared.setdefault(names, names)
+    return record
 
 
 def _is_about_a_try(record: ReplayRecord) -> TypeGuard[Settled | Surplus | Permit | Abandoned | Released]:

@@ -103,12 +103,12 @@ class Occurrences:
     """
 
     def __init__(self) -> None:
-        self._counts: dict[str, int] = {}
+        self._counts: dict[int, int] = {}  # a digest takes half the room as a number
 
     def next(self, branch: Branch, what: str) -> str:
         first = digest(f"{branch.identity}\n{what}".encode())
-        count = self._counts.get(first, 0)
-        self._counts[first] = count + 1
+        count = self._counts.get(key := int(first, 16), 0)
+        self._counts[key] = count + 1
         return digest(f"{first}#{count}".encode()) if count else first
 
     def identify(

@@ -78,6 +78,8 @@ class Replay:
         self._since_last_effect_at: dict[str, set[str]] = {}
         self._harmless = _harmless_executions(past)
         self._tried_as: dict[str, set[str]] = defaultdict(set)  # ids of calls that see the world, by request
+        self._had_records = False
+        self._unclosed = {execution.call.id for execution in past.executions.values()}  # a late outcome may yet come
         self._to_retry: set[str] = set()  # executions
         self.drawn: dict[str, float] = {}
         self.losses: dict[str, list[str]] = {}  # executions whose worker was lost, by call id
@@ -111,7 +113,7 @@ class Replay:
 
     def _add_settled(self, record: Settled, retry: bool) -> None:
         call, cause = record.call, record.outcome.cause
-        self._newest[call.id] = record
+        self._newest[call.id], self._had_records = record, True
         self.losses.pop(call.id, None)
         if cause == "worker-lost":
             self.losses[call.id] = [record.execution] * (FATAL_LOSSES - 1)
@@ -149,10 +151,17 @@ class Replay:
         return [record for record in self._newest.values() if record.outcome.cause is None]
 
     def decide(self, call: Call) -> Reuse | Fresh | Hold:
-        if not self._newest:
+        if not self._had_records:
             return self._unrecorded(call)
         if call.causes:
             return self._decide_by_causes(call)
+        decision = self._decide_by_request(call)
+        if call.id not in self._unclosed:  # no other call has this id or this place, so their records can go
+            self._newest.pop(call.id, None)
+            self._answer_at.pop(call.place, None)
+        return decision
+
+    def _decide_by_request(self, call: Call) -> Reuse | Fresh:
         record = self._newest.get(call.id)
         if record and record.execution not in self._to_retry:
             return Reuse(record)

@@ -28,7 +28,13 @@ def to_json(value: Any, *, canonical: bool = False) -> bytes:
 
 
 def stored_form(value: Any) -> Any:
-    return msgspec.json.decode(to_json(value))
+    """What JSON makes of it. Its strings are shared and not copied, since they may be all of a run's answers."""
+    if type(value) is list:
+        return list(map(stored_form, value))
+    if isinstance(value, dict) and all(type(name) is str for name in value):
+        return {stored_form(name): stored_form(member) for name, member in value.items()}
+    encoded = to_json(value)
+    return value if type(value) is str else msgspec.json.decode(encoded)
 
 
 def returned_failure(value: Any, *, of_workflow: bool) -> str | None:
