@@ -72,7 +72,7 @@ def names_in(folder: Path | str) -> list[str]:
         return []
 
 
-def exists_now(path: Path) -> bool:
+def exists_now(path: Path | str) -> bool:
     """Opens the file, since NFS may answer a mere stat from its cache."""
     try:
         os.close(os.open(path, os.O_RDONLY))

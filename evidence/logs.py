@@ -18,6 +18,7 @@ from evidence.errors import Damaged, Unwritable
 
 _SEAL = b',"crc":"%08x"}\n'
 _SEAL_LENGTH = len(_SEAL % 0)
+_BUFFER_BYTES = 65_536
 _encode = msgspec.json.Encoder().encode
 
 
@@ -84,7 +85,7 @@ class Tail:
     def read(self, length: int | None = None) -> Iterator[Any]:
         """New records. Bytes past `length` don't count."""
         try:
-            log = self.path.open("rb")
+            log = self.path.open("rb", _BUFFER_BYTES)
         except OSError as error:
             raise Damaged(self.path, error.strerror or str(error)) from None
         with log:

@@ -123,7 +123,7 @@ class RunFolder:
         self._mark("shut")
 
     def is_shut(self) -> bool:
-        return exists_now(self.runtime / "shut")
+        return exists_now(f"{self.runtime}/shut")  # asked for each call of a chain, and a Path is slow to make
 
     def request_stop(self) -> None:
         """At a person's wish: its orchestrator ends it, and no server resumes it."""

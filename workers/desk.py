@@ -30,6 +30,8 @@ class Desk:
         self._worker = worker
         self._on_append = on_append
         self._owner = Watch(project.root / run.launch.owner)
+        self._owner.silence(time.monotonic())
+        self.owner_is_here = self._owner.process_exists
         self._orders = Tail(run.orders, Order)
         self._asked: dict[int, asyncio.Future[Reply | None]] = {}
         self._orphaned = False
@@ -40,7 +42,7 @@ class Desk:
         self._on_append(self)
 
     def is_open(self) -> bool:
-        """Asked after the start marks are synced. A successor shuts the run first and reads the marks second."""
+        """Asked after the start marks are written. A successor shuts the run first and reads the marks second."""
         try:
             return exists_now(self._owner.path) and not self.run.is_shut()
         except OSError:

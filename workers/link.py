@@ -9,8 +9,6 @@ from typing import Protocol
 
 
 class Link(Protocol):
-    marks_are_local: bool  # the run reads them on this machine, and so sees them before they are synced
-
     async def claim(self, run_id: str, executions: list[str]) -> list[bool]:
         """True at most once for an execution, across all workers, and never once it is withdrawn."""
 
@@ -20,8 +18,6 @@ class Link(Protocol):
 
 class MemoryLink:
     """For a worker inside the orchestrator's process."""
-
-    marks_are_local = True
 
     def __init__(self, on_notice: Callable[[str], None]) -> None:
         self._on_notice = on_notice

@@ -134,8 +134,9 @@ class Worker:
             marked.append((job, request))
         if not marked:
             return None
-        # After a power cut, a cap counts what was marked. Without one, the sync can overlap the call's first wait.
-        sync_later = self._link.marks_are_local and all(request.allowance is None for _, request in marked)
+        # An orchestrator on this machine sees the marks at once, so their sync can overlap the calls' first wait.
+        # Not under a cap, which after a power cut counts what was marked.
+        sync_later = desk.owner_is_here and all(request.allowance is None for _, request in marked)
         try:
             desk.log.flush(sync=not sync_later)
         except Unwritable as fault:

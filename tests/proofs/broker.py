@@ -139,8 +139,6 @@ class SimulatedDispatcher:
 
 
 class SimulatedLink:
-    marks_are_local = False
-
     def __init__(self, broker, worker):
         self._broker = broker
         self._channel = f"claims of {worker}"

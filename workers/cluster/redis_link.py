@@ -8,8 +8,6 @@ from workers.cluster.wire import Wire
 
 
 class RedisLink:
-    marks_are_local = False
-
     def __init__(self, wire: Wire) -> None:
         self._wire = wire
 
