@@ -55,8 +55,6 @@ class Options(Struct):
     limits: Limits = msgspec.field(default_factory=Limits)
     operator: bool | None = None
     model_variable: str | None = None  # $FANFOLD_MODEL, which `model` beats
-    broker: str | None = None  # from --broker or $FANFOLD_BROKER, with any password left out
-    broker_has_secret: bool = False  # something was left out
 
 
 class Sample(Struct):

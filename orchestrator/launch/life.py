@@ -25,6 +25,7 @@ from orchestrator.engine.spec import ECHO_NOTICE
 from orchestrator.launch import continuing
 from orchestrator.launch.keeper import Keeper
 from orchestrator.launch.options import DEFAULT_SLOTS, Observer
+from orchestrator.launch.place import Place
 from orchestrator.launch.preparation import Prepared
 from orchestrator.launch.resuming import make_brief, settings_refusal
 from workers.open_files import lack_of_room, room_for_calls
@@ -87,7 +88,13 @@ def _opening(prepared: Prepared, run: RunFolder) -> str:
     if sample := run.launch.sample:
         text += f", a sample of {sample.items:,} of {sample.total:,} items"
     echo = [ECHO_NOTICE] if prepared.uses_echo else []
-    return "\n".join([f"{text}.", *echo, *prepared.item_notes])
+    return "\n".join([f"{text}.", *_left_cluster(prepared), *echo, *prepared.item_notes])
+
+
+def _left_cluster(prepared: Prepared) -> list[str]:
+    before = prepared.resumes.launch.place if prepared.resumes else ""
+    by_choice = prepared.given.get("embedded") or prepared.place != Place()
+    return [f"It ran {before} before. To go on there, give --broker."] if "cluster" in before and not by_choice else []
 
 
 def _fit_to_open_files(prepared: Prepared, brief: Brief) -> list[str]:

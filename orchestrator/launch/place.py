@@ -1,9 +1,7 @@
 """Where a run's calls execute."""
 
-import os
 from dataclasses import dataclass
 
-from evidence.documents import Options
 from evidence.errors import Refused
 from evidence.project import Project
 from evidence.redaction import without_password
@@ -46,25 +44,11 @@ def check_place_options(options: LaunchOptions) -> None:
         raise Refused("bad-broker", "--broker is empty. Give a URL like redis://:PASSWORD@HOST:6379/0.")
 
 
-def choose_place(project: Project, settings: Settings, options: LaunchOptions, restored: Options) -> Place:
+def choose_place(project: Project, settings: Settings, options: LaunchOptions, workers_before: int | None) -> Place:
     check_place_options(options)
     if options.get("stand_in"):
         return Place()
     if options.get("embedded") or options.get("workers"):
         return Place(workers=options.get("workers"))
     broker = configured_broker(project, settings, options.get("broker"))
-    if broker or not restored.broker:
-        return Place(broker) if broker else Place(workers=restored.workers)
-    if restored.broker_has_secret:
-        raise Refused(
-            "broker-unreachable",
-            f"This run was on the cluster at {restored.broker}, whose password isn't stored. Give its URL again, "
-            "with --broker or in $FANFOLD_BROKER. To go on in this process, add --embedded.",
-        )
-    return Place(restored.broker)
-
-
-def lasting_broker(project: Project, place: Place, options: LaunchOptions, restored: Options) -> str | None:
-    """The one to store. Not a settings file's or `fanfold up`'s, since a resume looks there again."""
-    is_named = place.broker in (options.get("broker"), os.environ.get("FANFOLD_BROKER"), restored.broker)
-    return place.broker if place.broker and is_named and place.broker != standing_broker(project) else None
+    return Place(broker) if broker else Place(workers=workers_before)

@@ -14,7 +14,6 @@ from evidence.documents import Options
 from evidence.errors import Refused
 from evidence.items import ItemList
 from evidence.project import Project
-from evidence.redaction import without_password
 from evidence.run_folder import RunFolder, new_run_id
 from evidence.work import Limits
 from orchestrator.authoring import catalog, loader
@@ -33,7 +32,7 @@ from orchestrator.launch.options import (
     MOST_WORKERS,
     LaunchOptions,
 )
-from orchestrator.launch.place import Place, choose_place, lasting_broker
+from orchestrator.launch.place import Place, choose_place
 from orchestrator.launch.row_models import check_rows
 from orchestrator.launch.settings import read_settings
 
@@ -105,7 +104,7 @@ def prepare(
         settings, project.root, caps, named_model or model_variable, before.model if before else None
     )
     concurrency = given.get("concurrency") or restored.concurrency
-    place = Place() if dry_run else choose_place(project, settings, given, restored)
+    place = Place() if dry_run else choose_place(project, settings, given, restored.workers)
     used = models_named(sources.values())
     models.digests()  # refuses a default or a role that names no model
     resolved = [models.resolve(name)[0] for name in used]
@@ -116,9 +115,6 @@ def prepare(
     place.check()
     run_id = new_run_id()
     restorable = Options(named_model, concurrency, place.workers, caps, limits, operator, model_variable)
-    if broker := lasting_broker(project, place, given, restored):
-        restorable.broker = without_password(broker)
-        restorable.broker_has_secret = restorable.broker != broker
     return Prepared(
         project=project,
         run_id=run_id,

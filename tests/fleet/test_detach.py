@@ -34,7 +34,7 @@ def test_a_detached_run_outlives_its_submitter_and_stores_no_secret(fanfold, bro
     [worker] = until(lambda: [worker for worker in list_workers(project) if worker.in_flight == 2])
     assert (worker.slots, worker.process_slots, worker.processes_in_flight, worker.alive) == (7, 3, 2, True)
     assert {process.pid for process in fanfold.find(f"{broker.password}@")} <= {started.process.pid}
-    assert "is held by run" in fanfold("run", "--resume", "last", "--detach", "--embedded", code=2).err
+    assert "is held by run" in fanfold("run", "--resume", "last", "--detach", code=2).err
 
     fanfold.write("go", "")
     fanfold("result", start["run_id"], "--wait", code=3)

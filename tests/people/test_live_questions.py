@@ -42,7 +42,7 @@ def test_children_on_two_workers_ask_through_a_terminal_with_a_decline_and_a_ctr
     assert "Answer: blue" in fanfold("calls", "last", f"work:{asked[0]}").out
     assert "declined" in fanfold("calls", "last", f"work:{asked[1]}").out
     assert "for the operator's answer" in fanfold("logs").out
-    terminal = Terminal(fanfold, *RESUME, "--embedded")
+    terminal = Terminal(fanfold, *RESUME)
     for text in ("red", "Cy"):
         terminal.expect("Type ")
         terminal.type(f"{text}\n")

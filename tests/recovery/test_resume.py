@@ -173,16 +173,3 @@ def test_transient_provider_errors_are_retried_after_a_wait(fanfold, server):
     first, second, third = (ask.at for ask in server.asks)
     assert second - first >= 0.99
     assert third - second >= 0.49
-
-
-def test_a_resume_goes_back_to_its_broker_and_asks_for_a_password_that_it_never_stored(fanfold, broker):
-    fanfold.workflow('return "done"')
-    fanfold("run", "flow.py", "--broker", broker.url)
-    assert "--embedded" in fanfold(*RESUME, code=2).err
-    assert broker.password.encode() not in fanfold.evidence()
-
-    broker.do("CONFIG SET", "requirepass", "")
-    fanfold(*RESUME, env={"FANFOLD_BROKER": f"redis://127.0.0.1:{broker.port}/0"})
-    assert all("on the cluster" in fanfold(*RESUME).err for _ in range(2))
-    fanfold(*RESUME, "--embedded")
-    assert "embedded" in fanfold(*RESUME).err

@@ -81,7 +81,9 @@ def test_a_frozen_worker_is_passed_over_and_changes_nothing_when_it_wakes(fanfol
 
     second_answers = [f"{item}#2" for item in items]
     assert running.wait(0).json == second_answers
-    assert fanfold("run", "--resume", "last", "--embedded").json == second_answers
+    resumed = fanfold("run", "--resume", "last")
+    assert resumed.json == second_answers
+    assert "To go on there, give --broker" in resumed.err
     assert server.total == 7
     assert accounts(fanfold)["answered"] == 4
 
