@@ -4,9 +4,12 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from evidence.errors import Unwritable
+
+_unsynced_folders: ContextVar[set[Path] | None] = ContextVar("unsynced_folders", default=None)
 
 
 @contextmanager
@@ -33,12 +36,34 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def sync_entry(path: Path) -> None:
+    """Its name in its folder."""
+    if (folders := _unsynced_folders.get()) is None:
+        sync(path.parent)
+    else:
+        folders.add(path.parent)
+
+
+@contextmanager
+def entries_synced_together() -> Iterator[None]:
+    """Each folder is synced once, at the end. Until then, nothing may rest on what is made."""
+    folders: set[Path] = set()
+    before = _unsynced_folders.set(folders)
+    try:
+        yield
+    finally:
+        _unsynced_folders.reset(before)
+    for folder in sorted(folders):
+        with writing(folder):
+            sync(folder)
+
+
 def make_folder(folder: Path, mode: int = 0o777) -> None:
     if not folder.is_dir():
         make_folder(folder.parent)
         with writing(folder):
             folder.mkdir(mode, exist_ok=True)
-            sync(folder.parent)
+            sync_entry(folder)
 
 
 def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int = 0o666, synced: bool = True) -> None:
@@ -62,7 +87,7 @@ def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int =
         finally:
             draft.unlink(missing_ok=True)
         if synced:
-            sync(path.parent)
+            sync_entry(path)
 
 
 def names_in(folder: Path | str) -> list[str]:

@@ -22,6 +22,7 @@ from evidence.pulse import BEAT_SECONDS, Pulse, Watch
 SILENCE_SECONDS = 20.0
 FORCED_SILENCE_SECONDS = 4 * BEAT_SECONDS
 _PARTING_SECONDS = 20.0
+_FRESH_SECONDS = 0.25
 
 
 class Lease:
@@ -29,10 +30,18 @@ class Lease:
         self._pulse = pulse
         self.generation = generation
         self.heartbeat = pulse.path
+        self._held_at = 0.0
 
     def check(self) -> None:
+        asked_at = time.time()
         if not exists_now(self.heartbeat):
             raise Displaced
+        self._held_at = asked_at
+
+    def check_if_stale(self) -> None:
+        """For steps that decide nothing. A takeover needs seconds of silence, and so can't have come since."""
+        if not 0 <= time.time() - self._held_at < _FRESH_SECONDS:  # the monotonic clock stands still in a suspend
+            self.check()
 
     def release(self) -> None:
         self._pulse.stop()

@@ -41,7 +41,7 @@ class LogWriter:
         self.path = path
         with files.writing(path):
             self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-            files.sync(path.parent)
+            files.sync_entry(path)
         self.length = os.fstat(self._descriptor).st_size
         self._lines: list[bytes] = []
         self._unsynced = False

@@ -56,7 +56,7 @@ def write_readme(run: RunFolder) -> None:
         links = ", ".join(_link(path.name, path, first.path) for path in paths if path.exists())
         title = f"{child.launch.key} ({child.launch.workflow}, in {child.launch.parent})"
         lines.append(f"- {_link(title, child.path, first.path)}: {links}")
-    write_whole(first.path / "README.md", "\n".join(lines).encode())
+    write_whole(first.path / "README.md", "\n".join(lines).encode(), synced=False)  # nothing rests on it
 
 
 def link_back(workspace: Path, run: RunFolder) -> None:

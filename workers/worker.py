@@ -76,6 +76,7 @@ class Worker:
         self._clients = Clients()
         self._shell_slots = asyncio.Semaphore(max(process_slots, 1))
         self._redactors: dict[tuple[str, ...], Redactor] = {}
+        self._arrived: defaultdict[str, list[Job]] = defaultdict(list)  # by run
         self._desks: dict[str, Desk] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._unsynced: set[Desk] = set()
@@ -83,11 +84,11 @@ class Worker:
         self._timer = self._loop.call_later(_LOOK_SECONDS, self._look)
 
     def take(self, jobs: list[Job]) -> None:
-        by_run = defaultdict(list)
+        """Those that arrive in one turn of the loop are read, marked and claimed together."""
         for job in jobs:
-            by_run[job.reference.run].append(job)
-        for run, its_jobs in by_run.items():
-            self._spawn(self._start(run, its_jobs))
+            if job.reference.run not in self._arrived:
+                self._spawn(self._start(job.reference.run))
+            self._arrived[job.reference.run].append(job)
 
     def read_orders(self, run_id: str) -> None:
         for desk in self._desks.values():
@@ -111,7 +112,8 @@ class Worker:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _start(self, run: str, jobs: list[Job]) -> None:
+    async def _start(self, run: str) -> None:
+        jobs = self._arrived.pop(run)
         try:
             if self._screen and run not in self._desks and not self._screen.takes_run(self._project.run_at(run), jobs):
                 return None

@@ -15,6 +15,7 @@ class Gate:
         self.size = size
         self._used = 0
         self._opening = 0
+        self._starting = 0
         self._waiters: deque[tuple[int, asyncio.Future[None]]] = deque()
         self._uncrowded = asyncio.Event()
         self._admission = asyncio.Lock()
@@ -25,7 +26,9 @@ class Gate:
 
     @property
     def crowded(self) -> bool:
-        return len(self._waiters) + self._opening >= _CROWD
+        """Enough wait to fill every slot at once, so that calls which end together are followed under one sync."""
+        coming = len(self._waiters) + self._opening + self._starting
+        return self._opening >= _CROWD or coming >= max(self.size, _CROWD)
 
     @asynccontextmanager
     async def opening(self) -> AsyncIterator[None]:
@@ -64,10 +67,16 @@ class Gate:
         if not self.crowded:
             self._uncrowded.set()
 
-    async def admit_branches(self) -> None:
+    async def admit_branches(self, just_started: int) -> None:
         """Groups start branches only as fast as calls pass, so later stages get their turn and memory stays small."""
-        await asyncio.sleep(0)  # the branches just started reach the gate
+        self._starting += just_started
+        asyncio.get_running_loop().call_soon(self._have_started, just_started)
         async with self._admission:
             while self.crowded:
                 self._uncrowded.clear()
                 await self._uncrowded.wait()
+
+    def _have_started(self, branches: int) -> None:
+        """They have had their first step, and so have reached the gate if they are going to."""
+        self._starting -= branches
+        self.release(0)

@@ -96,7 +96,7 @@ class Group:
                 if self._width:
                     await self._width.acquire()
                 if index and index % _STARTED_AT_ONCE == 0:
-                    await session.gate.admit_branches()
+                    await session.gate.admit_branches(_STARTED_AT_ONCE)
                 if session.halting.halt:
                     break
                 self._started += 1

@@ -36,7 +36,7 @@ class Ledger:
         self._orders = LogWriter(run.orders)
         self._endings = LogWriter(run.endings)
         self._unsent_orders: list[Order] = []
-        self._decided = False
+        self._decided = self._requested = False  # since the last commit
         self._scheduled = False
         self._closed = False
         self.fault: Displaced | Unwritable | None = None
@@ -47,6 +47,7 @@ class Ledger:
 
     def request(self, request: Request) -> tuple[int, int]:
         """Returns its offset and length."""
+        self._requested = True
         self._commit_soon()
         return self._requests.add(request)
 
@@ -73,7 +74,9 @@ class Ledger:
     def _commit_soon(self) -> None:
         if not self._scheduled:
             self._scheduled = True
-            asyncio.get_running_loop().call_soon(self._commit_if_due)
+            # A turn later, so that the branches which this turn wakes share the sync.
+            loop = asyncio.get_running_loop()
+            loop.call_soon(loop.call_soon, self._commit_if_due)
 
     def _commit_if_due(self) -> None:
         if self._scheduled:
@@ -84,15 +87,16 @@ class Ledger:
         self._scheduled = False
         if self.fault or self._closed:
             return
+        decided, acts = self._decided, self._decided or self._requested or bool(self._unsent_orders)
+        self._decided = self._requested = False
         try:
-            self.check_lease()
-            self._replay.flush(sync=sync_all or self._decided)
-            self._decided = False
+            self._lease.check_if_stale()
+            self._replay.flush(sync=sync_all or decided)
             self._requests.flush()
             self._journal.flush(sync=sync_all)
             self._endings.flush(sync=sync_all)
             # A successor takes the lease first and measures these logs second. So if we hold it now, all of it counts.
-            self.check_lease()
+            self._lease.check() if acts else self._lease.check_if_stale()
             for order in self._unsent_orders:
                 self._orders.append(order)
             self._unsent_orders.clear()

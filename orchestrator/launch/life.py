@@ -11,7 +11,7 @@ from evidence import lease
 from evidence.documents import Answer, Launch, Result, Sample, write_document
 from evidence.error_log import log_failure
 from evidence.errors import Displaced, FanfoldError, Refused, Unwritable
-from evidence.files import make_folder, sync, write_whole, writing
+from evidence.files import entries_synced_together, make_folder, sync, write_whole, writing
 from evidence.outputs import link_back, write_readme, write_result, write_result_copy
 from evidence.pulse import seems_alive
 from evidence.run_folder import RunFolder
@@ -124,12 +124,13 @@ def _open_run(
     """launch.json comes last: until it is there, the run has not begun."""
     project, past = prepared.project, brief.past
     run = RunFolder((past.runs[0].path / "attempts" if past.runs else project.home / "runs") / prepared.run_id)
-    for folder in (run.workers, run.outputs, project.root / prepared.workspace):
-        make_folder(folder)
-    for name, source in prepared.sources.items():
-        write_whole(run.runtime / "source" / name, source)
-    write_whole(run.items_path, prepared.items.encode(), exclusive=True)
-    ledger = Ledger(run, held, halting)
+    with entries_synced_together():
+        for folder in (run.workers, run.outputs, project.root / prepared.workspace):
+            make_folder(folder)
+        for name, source in prepared.sources.items():
+            write_whole(run.runtime / "source" / name, source)
+        write_whole(run.items_path, prepared.items.encode(), exclusive=True)
+        ledger = Ledger(run, held, halting)
     launch = Launch(
         run_id=run.id,
         attempt=past.runs[-1].launch.attempt + 1 if past.runs else 0,
