@@ -24,8 +24,13 @@ def crowd(scale: float) -> Workload:
 
 
 def slow_files(scale: float) -> Workload:
-    job = Job("fanout", scaled(10_000, scale))
-    slowed = {name: f"{name}, 5 ms a sync or open" for name in FANFOLD}
+    """A sync is shared by at most the calls in flight, so it is measured with few and with many."""
+    cases = {
+        f"{name}, {concurrency:,} at once": (system, Job("fanout", scaled(10_000, scale), concurrency=concurrency))
+        for concurrency in (500, 4_000)
+        for name, system in (FANFOLD | {CLUSTER: partial(fanfold_cluster, slots=concurrency // WORKERS)}).items()
+    }
+    slowed = {name: f"{name}, slowed" for name in cases}
 
     def compare(medians: Medians) -> list[Comparison]:
         return [
@@ -35,7 +40,7 @@ def slow_files(scale: float) -> Workload:
 
     pairs = (
         (trials.driven(name, system, job), trials.on_slow_files(slowed[name], system, job, 0.005))
-        for name, system in FANFOLD.items()
+        for name, (system, job) in cases.items()
     )
     return Workload([trial for pair in pairs for trial in pair], compare)
 
