@@ -11,7 +11,16 @@ import redis
 
 _SAMPLE_SECONDS = 2.0
 # By the last word of a gauge's name. A leak of one descriptor, thread, key or connection for each run passes these.
-_SLACK = {"MB": 4.0, "descriptors": 4, "threads": 4, "keys": 2, "kB": 300, "connections": 4, "bindings": 4}
+_SLACK = {
+    "MB": 4.0,
+    "descriptors": 4,
+    "threads": 4,
+    "keys": 2,
+    "kB": 300,
+    "connections": 4,
+    "bindings": 2,
+    "pooled": 32,
+}
 
 
 @dataclass
@@ -29,9 +38,10 @@ class Level:
 
 
 class Gauges:
-    def __init__(self, pids, broker):
+    def __init__(self, pids, broker, model_port):
         self._processes = {name: psutil.Process(pid) for name, pid in pids.items()}
         self._broker = broker
+        self._model_port = model_port
         self._samples = defaultdict(list)
         self._began = time.monotonic()
         self._done = threading.Event()
@@ -60,7 +70,11 @@ class Gauges:
     def _readings(self):
         for name, process in self._processes.items():
             yield f"{name}, MB", process.memory_info().rss / 1e6
-            yield f"{name}, descriptors", process.num_fds()
+            # Connections to the model are kept for a while, so their number follows the last run's concurrency.
+            pooled = sum(one.raddr[1:] == (self._model_port,) for one in process.net_connections())
+            yield f"{name}, descriptors", process.num_fds() - pooled
+            if name == "A worker":
+                yield f"{name}, connections pooled", pooled
             yield f"{name}, threads", process.num_threads()
         with redis.Redis.from_url(self._broker.url) as client:
             info = client.info()

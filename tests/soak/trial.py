@@ -10,6 +10,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from random import Random
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -77,7 +78,7 @@ def soak(sandbox, seed, seconds, say):
             "The dashboard": dashboard.process.process.pid,
         }
         sandbox.forks = True  # cheaper, and what is measured has started as it does for a user
-        gauges, began = Gauges(lasting, fleet.redis), time.monotonic()
+        gauges, began = Gauges(lasting, fleet.redis, urlsplit(server.url).port), time.monotonic()
         runs, faults = {}, Counter()
         for number, kind in enumerate(_shuffled_for_ever(KINDS, random)):
             if (now := time.monotonic() - began) >= seconds:
