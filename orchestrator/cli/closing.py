@@ -6,11 +6,11 @@ from itertools import islice
 
 from evidence.documents import Result
 from evidence.errors import Refused
-from evidence.export import Table, table_of
 from evidence.items import key_of
 from evidence.presentation import result_text
+from evidence.queries.export import Table, table_of
+from evidence.queries.sample import project_whole
 from evidence.run_folder import RunFolder
-from evidence.sample import project_whole
 from orchestrator.cli.terminal import one_line
 from orchestrator.cli.wording import projection_text, rest_advice, sample_text
 

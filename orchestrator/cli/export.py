@@ -22,8 +22,8 @@ _FORMATS = ("jsonl", "csv", "xlsx")
 @project_option
 def export(name: str, kind: str | None, output: str | None, project: Project) -> None:
     """Write a row for each item: its own columns, its answer, its status and its cost."""
-    from evidence.export import export_table
-    from evidence.table_files import table_file
+    from evidence.queries.export import export_table
+    from evidence.queries.table_files import table_file
 
     path = None if output in (None, "-") else Path(output or "")
     kind = _format(kind, path)

@@ -8,17 +8,17 @@ from typing import get_args
 
 import click
 
-from evidence.call_follower import CallFollower
-from evidence.calls import CallDetail, CallStatus, call_detail, filter_calls, list_calls
 from evidence.errors import Refused
 from evidence.journal import JournalRecord
-from evidence.lineage_follower import LineageFollower, LineageState
 from evidence.logs import Tail
 from evidence.outputs import check_result_copy
 from evidence.project import Project
+from evidence.queries.call_follower import CallFollower
+from evidence.queries.calls import CallDetail, CallStatus, call_detail, filter_calls, list_calls
+from evidence.queries.lineage_follower import LineageFollower, LineageState
+from evidence.queries.status import run_status, state_of
+from evidence.queries.verify import verify as verify_evidence
 from evidence.run_folder import RunFolder
-from evidence.status import run_status, state_of
-from evidence.verify import verify as verify_evidence
 from orchestrator.cli import wording
 from orchestrator.cli.terminal import (
     EXIT_CODES,

@@ -5,14 +5,14 @@ import time
 from collections.abc import Iterable, Iterator
 
 from evidence import journal
-from evidence.calls import CallDetail, CallRow
 from evidence.documents import Sample
 from evidence.presentation import duration_text, result_text, spend_text
+from evidence.queries.calls import CallDetail, CallRow
+from evidence.queries.sample import Projection
+from evidence.queries.status import RunStatus
+from evidence.queries.transcripts import Step, describe_work
+from evidence.queries.unconfirmed import Unconfirmed
 from evidence.records import Spend, call_name
-from evidence.sample import Projection
-from evidence.status import RunStatus
-from evidence.transcripts import Step, describe_work
-from evidence.unconfirmed import Unconfirmed
 from evidence.work import AgentWork
 from orchestrator.cli.terminal import failure_lines, one_line
 

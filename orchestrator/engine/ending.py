@@ -7,8 +7,8 @@ from typing import Any
 
 from evidence.documents import Failure, Status
 from evidence.executions import Execution
+from evidence.queries.unconfirmed import reconcile_advice
 from evidence.run_folder import RunFolder
-from evidence.unconfirmed import reconcile_advice
 from orchestrator.engine.branch import Branch
 from orchestrator.engine.children import call_workflow
 from orchestrator.engine.errors import CallFailed, Declined, GroupFailed, Halt, Halted

@@ -20,9 +20,9 @@ from evidence.errors import FanfoldError, Refused
 from evidence.files import make_folder, writing
 from evidence.lineage import read_past
 from evidence.project import Project
+from evidence.queries.status import state_of
 from evidence.run_folder import RunFolder
 from evidence.searching import blocks_of
-from evidence.status import state_of
 from evidence.submissions import Submission, list_submissions, submission_of
 from evidence.workers import forget_dead_workers
 from orchestrator.fleet.spent_worktrees import remove_worktrees, unmerged_worktree, worktrees_of

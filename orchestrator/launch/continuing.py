@@ -7,8 +7,8 @@ from evidence import artifacts, questions
 from evidence.documents import Answer, Question
 from evidence.errors import Refused
 from evidence.project import Project
+from evidence.queries.status import state_of
 from evidence.run_folder import RunFolder
-from evidence.status import state_of
 
 
 def pending(project: Project, run: RunFolder) -> tuple[RunFolder, list[Question], bool]:

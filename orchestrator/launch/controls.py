@@ -3,19 +3,19 @@
 import time
 
 from evidence import lease
-from evidence.calls import pick_call
 from evidence.errors import Refused
 from evidence.executions import Execution
 from evidence.lineage import read_past, record_reconciliation
 from evidence.project import Project
 from evidence.pulse import is_alive
+from evidence.queries.calls import pick_call
+from evidence.queries.status import State, state_of
+from evidence.queries.transcripts import find_requests
+from evidence.queries.unconfirmed import awaiting_a_person
 from evidence.questions import operator_name
 from evidence.records import Call, CallOutcome, Reconciled, Released, ReplayRecord, Request, Settled
 from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
-from evidence.status import State, state_of
-from evidence.transcripts import find_requests
-from evidence.unconfirmed import awaiting_a_person
 from evidence.work import CommandWork
 from workers.agents import answers
 from workers.agents.conversation import delivered

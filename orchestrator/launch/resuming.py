@@ -5,12 +5,12 @@ from collections import Counter
 
 from evidence.errors import Refused, suggestion
 from evidence.lineage import Past, read_past
+from evidence.queries.unconfirmed import awaiting_a_person, reconcile_advice
+from evidence.queries.verify import lost_permits
 from evidence.questions import handoff_answers
 from evidence.records import Call, Invalidated
 from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
-from evidence.unconfirmed import awaiting_a_person, reconcile_advice
-from evidence.verify import lost_permits
 from orchestrator.engine.branch import shown_key
 from orchestrator.engine.brief import Brief
 from orchestrator.engine.items import Items

@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
-from evidence.lineage_follower import LineageFollower
 from evidence.outputs import check_result_copy
 from evidence.presentation import result_text
 from evidence.project import Project
+from evidence.queries.lineage_follower import LineageFollower
+from evidence.queries.status import run_status
 from evidence.run_folder import RunFolder
-from evidence.status import run_status
 
 MOST_CHARACTERS = 24_000
 RESULT_CHARACTERS = 12_000

@@ -10,15 +10,15 @@ from aiohttp.typedefs import Handler
 from msgspec import Struct
 
 from evidence import artifacts
-from evidence.call_index import CallQuery
-from evidence.calls import detail_of
 from evidence.errors import Refused
-from evidence.export import export_table
-from evidence.paging import page_of
 from evidence.presentation import result_text
-from evidence.project_index import ProjectIndex, RunState
-from evidence.table_files import table_file
-from evidence.transcripts import describe_work
+from evidence.queries.call_index import CallQuery
+from evidence.queries.calls import detail_of
+from evidence.queries.export import export_table
+from evidence.queries.paging import page_of
+from evidence.queries.project_index import ProjectIndex, RunState
+from evidence.queries.table_files import table_file
+from evidence.queries.transcripts import describe_work
 from orchestrator.launch import continuing, controls
 from orchestrator.launch.starting import start
 from orchestrator.web import run_list, run_view

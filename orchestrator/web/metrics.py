@@ -12,9 +12,9 @@ from prometheus_client.utils import floatToGoString
 
 from evidence.documents import Status
 from evidence.errors import BrokerAway, Refused
-from evidence.project_index import ProjectIndex, RunState
+from evidence.queries.project_index import ProjectIndex, RunState
+from evidence.queries.traffic import LATENCY_BOUNDS, Traffic
 from evidence.records import Cause, Trouble
-from evidence.traffic import LATENCY_BOUNDS, Traffic
 from evidence.workers import list_workers
 from orchestrator.engine.spec import DEFAULT_QUEUE
 from orchestrator.launch.place import configured_broker

@@ -6,11 +6,11 @@ from collections import Counter
 from msgspec import Struct
 
 from evidence.errors import Refused
-from evidence.paging import Page, page_of
-from evidence.project_index import ProjectIndex, RunState
+from evidence.queries.paging import Page, page_of
+from evidence.queries.project_index import ProjectIndex, RunState
+from evidence.queries.run_follower import Progress
+from evidence.queries.status import State
 from evidence.records import Spend
-from evidence.run_follower import Progress
-from evidence.status import State
 from evidence.workers import WorkerInfo, list_workers
 
 _PAGE_ROWS = 25

@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from evidence.documents import Artifact, Caps, Failure, ReplayCounts, Sample
 from evidence.project import Project
-from evidence.project_index import ProjectIndex, RunState
-from evidence.run_follower import Course
-from evidence.sample import Projection, project_whole
-from evidence.unconfirmed import Unconfirmed, unconfirmed_calls
+from evidence.queries.project_index import ProjectIndex, RunState
+from evidence.queries.run_follower import Course
+from evidence.queries.sample import Projection, project_whole
+from evidence.queries.unconfirmed import Unconfirmed, unconfirmed_calls
 from orchestrator.web.run_list import RunLine, line_of
 from orchestrator.web.throttling import Reason, throttles
 

@@ -13,7 +13,7 @@ from prometheus_client.exposition import choose_encoder
 
 from evidence.errors import FanfoldError, Refused
 from evidence.project import Project
-from evidence.project_index import ProjectIndex
+from evidence.queries.project_index import ProjectIndex
 from orchestrator.web.api import Api, as_json
 from orchestrator.web.guard import HEADERS, Guard
 from orchestrator.web.metrics import Metrics

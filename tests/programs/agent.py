@@ -6,8 +6,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from evidence.calls import call_detail
 from evidence.project import Project
+from evidence.queries.calls import call_detail
 from evidence.records import CallOutcome
 from orchestrator.launch import launch
 

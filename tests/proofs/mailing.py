@@ -3,8 +3,8 @@
 from collections import Counter
 
 from evidence.errors import Refused
-from evidence.unconfirmed import unconfirmed_calls
-from evidence.verify import verify
+from evidence.queries.unconfirmed import unconfirmed_calls
+from evidence.queries.verify import verify
 from orchestrator import workflow
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from evidence.errors import Refused
-from evidence.verify import verify
+from evidence.queries.verify import verify
 from tests.proofs import EFFORT
 from tests.proofs.outside import Behaviour
 from tests.proofs.programs import Interpreter, draw_program, edit

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from evidence.project import Project
-from evidence.transcripts import find_requests
+from evidence.queries.transcripts import find_requests
 from tests.chaos.rig import in_hand
 from tests.soak.gauges import Gauges
 from tests.soak.runs import KINDS, User, script, write_workflows

@@ -6,17 +6,18 @@ from contextlib import closing
 
 import pytest
 
-from evidence import calls, searching
-from evidence.activity import Activity
-from evidence.call_index import CallIndex, CallQuery
+from evidence import searching
 from evidence.journal import CallEnded, CallStarted, GroupEnded, GroupStarted, Said
 from evidence.logs import LogWriter
 from evidence.project import Project
-from evidence.project_index import ProjectIndex
+from evidence.queries import calls
+from evidence.queries.activity import Activity
+from evidence.queries.call_index import CallIndex, CallQuery
+from evidence.queries.project_index import ProjectIndex
+from evidence.queries.run_follower import RunFollower
+from evidence.queries.traffic import MOST_MODELS, Traffic
 from evidence.records import Entry, Usage, WorkerRecord
-from evidence.run_follower import RunFollower
 from evidence.searching import records_with
-from evidence.traffic import MOST_MODELS, Traffic
 from orchestrator.web.metrics import Metrics
 from tests.web.test_server import STORED
 

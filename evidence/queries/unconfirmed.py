@@ -10,9 +10,9 @@ from evidence.executions import Execution
 from evidence.lineage import Past, read_past
 from evidence.project import Project
 from evidence.pulse import seems_alive
+from evidence.queries.transcripts import Step, describe_work, find_requests, transcripts
 from evidence.records import Call
 from evidence.run_folder import RunFolder
-from evidence.transcripts import Step, describe_work, find_requests, transcripts
 
 _ADVISED_CALLS = 5
 

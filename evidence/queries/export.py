@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from evidence.errors import Refused
-from evidence.item_states import ItemStates, ItemStatus
 from evidence.items import plain_name
 from evidence.project import Project
+from evidence.queries.item_states import ItemStates, ItemStatus
+from evidence.queries.status import State, state_of
+from evidence.queries.stored_items import StoredItems
 from evidence.run_folder import RunFolder
-from evidence.status import State, state_of
-from evidence.stored_items import StoredItems
 
 _ACCOUNT_COLUMNS = ("status", "cause", "message", "tokens", "cost")
 

@@ -9,8 +9,8 @@ from evidence.executions import WorkerLogs
 from evidence.journal import CallEnded, CallStarted, JournalRecord
 from evidence.logs import Tail
 from evidence.project import Project
-from evidence.project_index import RunState
 from evidence.pulse import seems_alive
+from evidence.queries.project_index import RunState
 from evidence.records import Asked, Finished, NotRun, Spend, Started, Turn
 from evidence.run_folder import RunFolder
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from evidence.executions import WorkerLogs
 from evidence.journal import CallEnded, JournalRecord
 from evidence.logs import Tail
+from evidence.queries.transcripts import Step, step_of
 from evidence.records import RequestHead
 from evidence.run_folder import RunFolder
-from evidence.transcripts import Step, step_of
 
 
 class CallFollower:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from evidence.documents import Result
 from evidence.project import Project
 from evidence.pulse import seems_alive
+from evidence.queries.status import State, state_of
 from evidence.run_folder import RunFolder
-from evidence.status import State, state_of
 from evidence.submissions import keeper_heartbeat, live_servers, submission_of
 
 

@@ -10,11 +10,11 @@ from evidence.errors import Refused
 from evidence.journal import CallEnded, CallStarted, JournalRecord
 from evidence.lineage import bounds_of, reconciliations
 from evidence.logs import Tail
+from evidence.queries.transcripts import Step, transcripts
 from evidence.records import CallOutcome, Cause, ReplayRecord, Settled, Usage, call_name
 from evidence.requests import RequestReader
 from evidence.run_folder import RunFolder
 from evidence.searching import records_with, spans_with
-from evidence.transcripts import Step, transcripts
 from evidence.work import Work
 
 CallStatus = Literal["running", "interrupted", "completed", "failed"]

@@ -6,13 +6,13 @@ from collections import deque
 
 from msgspec import Struct
 
-from evidence.activity import Activity, Timeline
-from evidence.breakdown import Breakdown, GroupRow, LabelRow
 from evidence.items import ItemRecord, ItemsEntered
 from evidence.journal import CallEnded, CallStarted, GroupEnded, GroupStarted, JournalRecord, RunStarted, Said
 from evidence.logs import Tail
+from evidence.queries.activity import Activity, Timeline
+from evidence.queries.breakdown import Breakdown, GroupRow, LabelRow
+from evidence.queries.summary import Summarizer, Summary
 from evidence.run_folder import RunFolder
-from evidence.summary import Summarizer, Summary
 
 _MESSAGES_KEPT = 200
 

@@ -4,16 +4,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evidence.calls import CallRow
 from evidence.documents import Failure, Question, ReplayCounts, Result, Sample, Status
 from evidence.project import Project
 from evidence.pulse import seems_alive
+from evidence.queries.calls import CallRow
+from evidence.queries.sample import Projection, project_whole
+from evidence.queries.summary import FailureGroup, summarize
+from evidence.queries.unconfirmed import Unconfirmed, unconfirmed_calls
 from evidence.questions import live_questions
 from evidence.records import Spend
 from evidence.run_folder import RunFolder
-from evidence.sample import Projection, project_whole
-from evidence.summary import FailureGroup, summarize
-from evidence.unconfirmed import Unconfirmed, unconfirmed_calls
 
 State = Status | Literal["running", "interrupted"]
 

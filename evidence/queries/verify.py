@@ -10,7 +10,6 @@ from typing import Any
 from msgspec import Struct
 
 from evidence import artifacts
-from evidence.audit import Audit
 from evidence.errors import Damaged, Refused
 from evidence.items import ItemRecord
 from evidence.journal import JournalRecord
@@ -18,6 +17,7 @@ from evidence.lineage import Past, read_past
 from evidence.logs import Tail, read_log
 from evidence.outputs import check_result_copy
 from evidence.project import Project
+from evidence.queries.audit import Audit
 from evidence.records import Asked, Order, Permit, ReplayRecord, Reply, WorkerRecord
 from evidence.requests import StoredRequest
 from evidence.run_folder import RunFolder

@@ -5,8 +5,8 @@ from statistics import median
 
 from msgspec import Struct
 
-from evidence.calls import CallRow, list_calls
 from evidence.documents import Result
+from evidence.queries.calls import CallRow, list_calls
 from evidence.records import Spend
 from evidence.run_folder import RunFolder
 

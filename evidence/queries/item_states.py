@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple
 from evidence.errors import Damaged
 from evidence.items import ItemEnded, ItemRecord, ItemsEntered
 from evidence.lineage import bounds_of
+from evidence.queries.rereading import Places, Rereader, with_spans
+from evidence.queries.stored_items import StoredItems
 from evidence.records import ReplayRecord, Settled
-from evidence.rereading import Places, Rereader, with_spans
 from evidence.run_folder import RunFolder
-from evidence.stored_items import StoredItems
 
 ItemStatus = Literal["completed", "failed", "pending", "unfinished", "outdated", "not run"]
 

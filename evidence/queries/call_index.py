@@ -14,9 +14,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from evidence.calls import CallRow, CallStatus, CallTracker
 from evidence.errors import Refused
-from evidence.paging import Page, page_of
+from evidence.queries.calls import CallRow, CallStatus, CallTracker
+from evidence.queries.paging import Page, page_of
 from evidence.run_folder import RunFolder
 
 _PAGE_ROWS = 50

@@ -12,7 +12,7 @@ from typing import IO, Any
 import msgspec
 
 from evidence.errors import Refused
-from evidence.export import Table
+from evidence.queries.export import Table
 
 _FORMULA_STARTS = frozenset("=+-@\t\r\n")
 _NUMBER = re.compile(r"[+-]\d[\d.,]*([eE][+-]?\d+)?")

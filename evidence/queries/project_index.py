@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from evidence.call_index import CallIndex
 from evidence.documents import Question, Result
 from evidence.errors import Refused
 from evidence.project import Project
+from evidence.queries.call_index import CallIndex
+from evidence.queries.run_follower import RunFollower
+from evidence.queries.status import State, state_of
 from evidence.questions import live_questions
 from evidence.run_folder import RunFolder
-from evidence.run_follower import RunFollower
-from evidence.status import State, state_of
 
 T = TypeVar("T")
 

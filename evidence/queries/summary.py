@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from evidence.calls import CallRow, ended_row, unended_row
 from evidence.documents import ReplayCounts
 from evidence.journal import CallEnded, CallStarted, JournalRecord, Said
 from evidence.logs import read_log
+from evidence.queries.calls import CallRow, ended_row, unended_row
 from evidence.records import Spend
 from evidence.run_folder import RunFolder
 
