@@ -195,11 +195,20 @@ def test_an_edit_is_a_plain_replacement_but_for_line_ends():
         assert editing._edited(data, editing.EditFile("f", old, old, replace_all=True)) == data
 
 
-def test_calls_that_edit_one_file_at_once_lose_no_edit(fanfold, server):
-    fanfold.write("shared.txt", "".join(f"<{n}>" for n in range(40)))
-    server.script = lambda ask: steps([edit("shared.txt", f"<{ask.prompt}>", ".")])(ask)
-    fanfold.workflow('await run.pipeline(range(40), lambda n: run.agent(str(n), label="x", tools="write"))')
-    fanfold("run", "flow.py", "--workers", "2")
+def test_calls_that_edit_one_file_at_once_lose_no_edit_even_in_two_processes(fanfold, server):
+    all_have_asked = asyncio.Barrier(40)
+
+    async def script(ask):
+        if ask.turn == 1:
+            await all_have_asked.wait()
+        return steps([edit("shared.txt", f"<{ask.prompt}>", ".")])(ask)
+
+    server.script = script
+    fanfold.write("shared.txt", "".join(f"<{half}{n}>" for half in "ab" for n in range(20)))
+    body = 'await run.pipeline(range(20), lambda n: run.agent(f"{half}{n}", label="x", tools="write"))'
+    fanfold.workflow(body, parameters="run, half: str")
+    for running in [fanfold.start("run", "flow.py", "--", half) for half in "ab"]:
+        running.wait(0)
     assert fanfold.read("shared.txt") == "." * 40
 
 
