@@ -77,7 +77,7 @@ def test_a_refusal_is_a_failure(ask, server):
 
 
 def test_transient_errors_are_retried_after_the_wait_that_the_provider_asks(ask, server, either_api):
-    replies = [Reply("slow down", status=429, headers={"Retry-After": "1"}), Reply("oops", status=503), None]
+    replies = [Reply("slow down", status=429, headers={"Retry-After": "1.0"}), Reply("oops", status=503), None]
     server.script = lambda request: replies[request.attempt - 1]
     assert ask().result == "re: hi"
     assert server.total == 3
@@ -105,8 +105,9 @@ def test_a_bad_choice_gets_one_correction_in_the_same_conversation(ask, server, 
     assert (ask(choice=["bug", "question"]).failure.cause, server.total) == ("invalid-answer", 4)
 
 
-def test_a_server_without_structured_output_still_gives_choices(ask, server):
-    unsupported = Reply("response_format is unavailable", status=400)
+@pytest.mark.parametrize("problem", ["response_format is unavailable", "Schema is too complex for compilation"])
+def test_a_server_without_structured_output_still_gives_choices(ask, server, problem):
+    unsupported = Reply(problem, status=400)
     server.script = lambda request: unsupported if "response_format" in request.body else "bug"
     assert ask(choice=["bug", "question"]).result == "bug"
 

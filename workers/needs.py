@@ -1,14 +1,10 @@
 """What a call needs from the machine that executes it: keys, and programs on its PATH."""
 
 import os
-import shlex
 import shutil
-from contextlib import suppress
 
 from evidence.work import PROGRAMS, McpServer, Model
-from workers.agents.models import key_variable
-
-_EXECUTABLES = {"claude-code": "claude"}
+from workers.agents.models import argv_of, key_variable
 
 
 def lack_of(needy: Model | McpServer) -> str | None:
@@ -26,12 +22,4 @@ def lack_of(needy: Model | McpServer) -> str | None:
 
 
 def _program_of(model: Model) -> str | None:
-    if model.api not in PROGRAMS:
-        return None
-    if model.command:
-        return model.command[0]
-    if model.api != "command":
-        return _EXECUTABLES.get(model.api, model.api)
-    with suppress(ValueError, IndexError):
-        return shlex.split(model.name)[0]
-    return None
+    return next(iter(argv_of(model)), None) if model.api in PROGRAMS else None

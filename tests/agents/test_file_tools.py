@@ -233,6 +233,12 @@ def test_a_key_is_not_overwritten_by_its_redaction(use, fanfold):
     assert (seen, "use edit_file" in written, fanfold.read("conf.ini")) == ("key=[redacted]\n", True, f"key={KEY}\n")
 
 
+def test_bytes_that_are_not_utf_8_are_not_overwritten_by_their_stand_in(use, fanfold):
+    (fanfold.root / "old.txt").write_bytes(b"caf\xe9")
+    assert "use edit_file" in use(write("old.txt", "caf\ufffd au lait"))[0]
+    assert (fanfold.root / "old.txt").read_bytes() == b"caf\xe9"
+
+
 def test_tools_on_anthropics_api(ask, fanfold, server):
     settings = fanfold.read("fanfold.toml").replace("openai-chat", "anthropic").replace(server.url, server.origin)
     fanfold.write("fanfold.toml", settings)

@@ -5,7 +5,7 @@ import re
 from tests.agents.scripts import shell, steps
 from tests.support.model_server import Reply
 from tests.support.sandbox import KEY, until
-from workers.tools import paging
+from workers.tools import paging, processes
 from workers.tools import shell as shell_module
 
 DAEMON = """python3 -c 'import os, time; os.setsid(); open("up", "w"); time.sleep(300)' &
@@ -42,10 +42,18 @@ def test_abridging_never_splits_a_key(use, fanfold):
 
 
 def test_a_command_that_never_ends_is_killed_and_the_model_goes_on(use, monkeypatch):
-    monkeypatch.setattr(shell_module, "_MOST_BYTES", 3 * 2**20)
+    monkeypatch.setattr(shell_module, "MOST_BYTES", 3 * 2**20)
     slept, flooded = use(shell("sleep 300", timeout=0.1), shell("yes | head -c 4000000; sleep 300"))
     assert slept == "[It was killed at its timeout of 0.1 s.]"
     assert flooded.endswith("y\n[It was killed, since it printed over 3 MB.]")
+
+
+def test_a_workflows_command_that_floods_is_killed_and_fails(run_flow, monkeypatch):
+    async def flow(run):
+        await run.command(["sh", "-c", "yes | head -c 2000000; sleep 300"], label="x", idempotent=True)
+
+    monkeypatch.setattr(processes, "MOST_BYTES", 2**20)
+    assert run_flow(flow).failure.cause == "cut-off-answer"
 
 
 def test_a_daemon_ends_with_its_command(use, fanfold):

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import shlex
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,7 +41,17 @@ def missing_key(model: Model) -> str | None:
     variable = key_variable(model)
     if variable is None or os.environ.get(variable, "").strip():
         return None
-    return f"The model {model.name} needs a key in ${variable}. Set that variable where its calls execute."
+    return f"The model {model.name or model.api} needs a key in ${variable}. Set that variable where its calls execute."
+
+
+def argv_of(model: Model) -> tuple[str, ...]:
+    """How to start a back end that is a program. Empty if the settings don't say."""
+    if model.command or model.api != "command":
+        return model.command or ("claude" if model.api == "claude-code" else model.api,)
+    try:
+        return tuple(shlex.split(model.name))
+    except ValueError:
+        return ()
 
 
 def is_known_api(api: str) -> bool:

@@ -1,5 +1,7 @@
 """What an error of a model's API means."""
 
+import re
+
 from pydantic_ai import exceptions
 
 from evidence.records import Trouble
@@ -8,6 +10,8 @@ from workers.agents.connections import was_connected
 from workers.context import Failed
 
 _GATEWAY_GAVE_UP = (504, 524)  # the model behind it may have gone on
+_FRACTION = re.compile(r"\d{1,6}\.\d+")
+_OF_SCHEMAS = re.compile(r"response_format|output_config|schema|grammar", re.IGNORECASE)
 # pydantic-ai also knows these by a provider's own codes, and in a stream, where there is no status.
 _USUAL_STATUSES = {
     exceptions.ModelQuotaExceededError: 402,
@@ -30,7 +34,13 @@ def meaning_of(error: exceptions.ModelAPIError, base_url: str | None) -> Trouble
     if isinstance(error, exceptions.ModelEmptyResponseError):
         return failures.empty()
     usual = (status for kind, status in _USUAL_STATUSES.items() if isinstance(error, kind))
-    return failures.meaning_of_status(next(usual, status_of(error) or 0), str(error), error.retry_after)
+    return failures.meaning_of_status(next(usual, status_of(error) or 0), str(error), _wait_asked(error))
+
+
+def _wait_asked(error: exceptions.ModelAPIError) -> float | None:
+    """pydantic-ai reads Retry-After in milliseconds, whole seconds and dates, but not with a fraction."""
+    asked = (getattr(error, "headers", None) or {}).get("retry-after", "")
+    return float(asked) if error.retry_after is None and _FRACTION.fullmatch(asked) else error.retry_after
 
 
 def may_be_billed(error: exceptions.ModelAPIError) -> bool:
@@ -41,5 +51,5 @@ def may_be_billed(error: exceptions.ModelAPIError) -> bool:
 
 
 def rejects_schemas(error: exceptions.ModelAPIError) -> bool:
-    """Some OpenAI-compatible servers have no structured output. The instructions then stand alone."""
-    return status_of(error) in (400, 422) and any(word in str(error.body) for word in ("response_format", "schema"))
+    """Some servers have no structured output, and others limit a schema's size. The instructions then stand alone."""
+    return status_of(error) in (400, 422) and bool(_OF_SCHEMAS.search(str(error.body)))

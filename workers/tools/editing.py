@@ -45,9 +45,11 @@ class EditFile(Arguments):
 @tool(WriteFile, effect=True)
 async def write_file(given: WriteFile, scope: Scope) -> str:
     def content(path: Path) -> bytes:
-        if "[redacted]" in given.content and path.exists():
-            before = _read(path).decode(errors="replace")
-            if scope.context.redactor.text(before) != before:
+        if ("[redacted]" in given.content or "\ufffd" in given.content) and path.exists():
+            before = (data := _read(path)).decode(errors="replace")
+            if "\ufffd" in given.content and before.encode() != data:
+                raise ToolError("The file has bytes that aren't UTF-8, shown as \ufffd. To keep them, use edit_file.")
+            if "[redacted]" in given.content and scope.context.redactor.text(before) != before:
                 raise ToolError("The file holds a key, which you saw as [redacted]. To keep it, use edit_file.")
         return given.content.encode()
 

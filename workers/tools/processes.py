@@ -11,9 +11,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import IO
 
-from workers.context import Context
+from workers.context import Context, CutOff
 from workers.tools import reaper
 
+MOST_BYTES = 256 * 2**20  # of output, or one that never stops printing would fill the disk
 _TRANSCRIBE_SECONDS = 0.5
 _LISTEN_SECONDS = 0.02  # how far a program can get past a limit before it is killed
 
@@ -48,9 +49,11 @@ class _Output:
         self.file.seek(0)
         return self.file.read().decode(errors="replace")
 
+    def size(self) -> int:
+        return os.fstat(self.file.fileno()).st_size
+
     def _news(self) -> bytes:
-        descriptor = self.file.fileno()
-        data = os.pread(descriptor, max(os.fstat(descriptor).st_size - self._offset, 0), self._offset)
+        data = os.pread(self.file.fileno(), max(self.size() - self._offset, 0), self._offset)
         self._offset += len(data)
         return data
 
@@ -95,9 +98,16 @@ async def run_program(
         followed = outputs[bool(listen) :] if transcribe else []
 
         def hear(*, last: bool) -> bool:
-            return listen is None or listen(outputs[0].lines(last=last))
+            return listen(outputs[0].lines(last=last)) if listen else not floods()
+
+        def floods() -> bool:
+            return not listen and sum(output.size() for output in outputs) > MOST_BYTES
 
         def ended() -> Ended:
+            if floods():
+                raise CutOff(
+                    "cut-off-answer", f"{argv[0]} printed over {MOST_BYTES // 2**20} MB. Have it write a file."
+                )
             return Ended(exited.result(), "" if listen else outputs[0].whole(), outputs[1].whole())
 
         try:

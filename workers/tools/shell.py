@@ -14,7 +14,7 @@ from msgspec import Meta
 from workers.context import Context
 from workers.tools import reaper
 from workers.tools.paging import abridge
-from workers.tools.processes import NotStarted, run_program
+from workers.tools.processes import MOST_BYTES, NotStarted, run_program
 from workers.tools.threads import in_thread
 from workers.tools.tool import Arguments, Scope, ToolError, tool
 
@@ -23,7 +23,6 @@ _SHELL = shutil.which("bash") or "/bin/sh"
 _WRAPPER = f'export {reaper.VARIABLE}="$1"; exec "$0" -c "$3" >>"$2" 2>&1'
 _LOOK_SECONDS = 0.25
 _KEPT_BYTES = 2**20  # from each end
-_MOST_BYTES = 256 * 2**20
 _KEY_BYTES = bytes(range(0x21, 0x7F))
 
 
@@ -74,8 +73,8 @@ async def _run(given: Shell, output: IO[bytes], context: Context) -> str:
             before, size = size, os.fstat(output.fileno()).st_size
             if size > before:
                 context.progress()
-            if size > _MOST_BYTES:
-                return f"It was killed, since it printed over {_MOST_BYTES // 2**20} MB."
+            if size > MOST_BYTES:
+                return f"It was killed, since it printed over {MOST_BYTES // 2**20} MB."
             if clock() > deadline:
                 return f"It was killed at its timeout of {given.timeout:g} s."
         return f"Exit code {running.result().exit_code}."

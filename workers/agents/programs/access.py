@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from evidence.work import AgentWork, Effort, Model
+from workers.agents.models import missing_key
 from workers.context import Context, Failed
 from workers.tools.places import SHARED_WITH_AGENTS, fold, instructions, is_private, own_workspace
 
@@ -26,14 +27,9 @@ def environment_without_logins(context: Context) -> dict[str, str]:
 
 
 def named_key(model: Model) -> str | None:
-    if model.api_key_env is None:
-        return None
-    if key := os.environ.get(model.api_key_env, "").strip():
-        return key
-    raise Failed(
-        "model-unavailable",
-        f"The {model.api} back end needs a key in ${model.api_key_env}. Set that variable where its calls execute.",
-    )
+    if message := missing_key(model):
+        raise Failed("model-unavailable", message)
+    return model.api_key_env and os.environ[model.api_key_env].strip()
 
 
 def own_keys(variables: Iterable[str]) -> dict[str, str]:

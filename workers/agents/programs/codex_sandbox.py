@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from evidence.work import AgentWork
+from workers.agents.models import argv_of
 from workers.agents.programs import access
 from workers.agents.programs.errors import how_it_ended
 from workers.context import Context, Failed
@@ -23,7 +24,7 @@ def filesystem(work: AgentWork, context: Context, options: list[str]) -> dict[st
     """The rule with the longest path wins. One for a missing path would put a placeholder there."""
     if work.tools == "none":
         return {":minimal": "read"}
-    if (codex := work.model.command or ("codex",)) not in _own_files:
+    if (codex := argv_of(work.model)) not in _own_files:
         _own_files[codex] = _try_out([*codex, *options, *_READ_ALL], context)
     root, folder = context.root.resolve(), context.folder.resolve()
     if work.tools == "all":  # compilers and their caches may be anywhere

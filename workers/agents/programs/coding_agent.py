@@ -9,6 +9,7 @@ from pathlib import Path
 from evidence.estimates import most_tokens
 from evidence.records import Trouble, Usage
 from evidence.work import AgentWork
+from workers.agents.models import argv_of
 from workers.agents.programs.access import environment_without_logins, may_write, named_key
 from workers.agents.programs.errors import how_it_ended
 from workers.agents.programs.stream import Session, Stream
@@ -29,7 +30,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Program:
-    executable: str
+    name: str
     package: str  # on npm
     # From the work, the context, what to say, the session to resume, and a folder that lasts as long as the process.
     # It may block.
@@ -80,7 +81,7 @@ class CodingAgent:
             try:
                 start = await asyncio.to_thread(program.prepare, work, context, text, self._session.id, Path(scratch))
                 ended = await run_program(
-                    [*(work.model.command or [program.executable]), *start.arguments],
+                    [*argv_of(work.model), *start.arguments],
                     context,
                     environment=environment_without_logins(context) | start.environment,
                     stdin=start.stdin,
@@ -102,7 +103,7 @@ class CodingAgent:
     def _forget_lost_session(self, stream: Stream, ended: Ended) -> None:
         """Returns if the call may start over. Any other start that came to nothing fails it."""
         context, before = self._context, self._before
-        name, worker = self._program.executable, context.worker
+        name, worker = self._program.name, context.worker
         if not (self._session.id and self._program.no_session in ended.stderr):
             if may_write(self._work) and (ended.exit_code == 0 or stream.halt or stream.has_acted):
                 problem = f"{name} ran, but Fanfold can't read its events. Is its version one that is supported?"
@@ -125,7 +126,7 @@ class CodingAgent:
     def _ending(self, stream: Stream, ended: Ended) -> str | Trouble | Failed:
         if stream.settled:
             return stream.halt or stream.problem or stream.answer
-        message = f"It gave no result, and {self._program.executable} {how_it_ended(ended, self._context)}"
+        message = f"It gave no result, and {self._program.name} {how_it_ended(ended, self._context)}"
         if may_write(self._work):
             return CutOff(stream.halt.cause, str(stream.halt)) if stream.halt else CutOff("provider-error", message)
         return stream.halt or Trouble("error", message)

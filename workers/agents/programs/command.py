@@ -1,11 +1,10 @@
 """Any program as a model: the prompt on its standard input, the answer on its standard output."""
 
-import shlex
-
 from evidence.estimates import most_tokens
 from evidence.records import Trouble, Usage
-from evidence.work import AgentWork, Model
+from evidence.work import AgentWork
 from workers.agents import answers
+from workers.agents.models import argv_of
 from workers.agents.programs import access
 from workers.agents.programs.errors import how_it_ended
 from workers.context import Context, CutOff, Failed
@@ -14,7 +13,7 @@ from workers.tools.processes import Ended, NotStarted, run_program
 
 def refusal(work: AgentWork) -> str | None:
     model = work.model
-    if not _argv(model):
+    if not argv_of(model):
         return 'The command back end needs its program, as in command = ["my-agent", "--quiet"]. Check its quotes.'
     if model.read_only and access.may_write(work):
         return f'This command back end is read_only, so it can\'t have tools="{work.tools}". Leave out one of them.'
@@ -32,20 +31,13 @@ def begin(work: AgentWork, context: Context) -> "Command":
     return Command(work, context)
 
 
-def _argv(model: Model) -> list[str]:
-    try:
-        return list(model.command or shlex.split(model.name))
-    except ValueError:
-        return []
-
-
 class Command:
     """It remembers nothing, so each start is told the whole conversation."""
 
     def __init__(self, work: AgentWork, context: Context) -> None:
         self._work = work
         self._context = context
-        self._argv = _argv(work.model)
+        self._argv = argv_of(work.model)
         self._environment = access.environment_without_logins(context)
         if (key := access.named_key(work.model)) and work.model.api_key_env:
             self._environment[work.model.api_key_env] = key
