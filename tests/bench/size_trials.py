@@ -43,7 +43,7 @@ def and_afterwards(name: str, job: Job) -> Trial:
         samples[EXPORT] = _alone(project, job.calls, "export", "last", "-o", "out.csv")
         with (project.root / "out.csv").open(newline="", encoding="utf-8-sig") as file:
             check_answers([row["answer"] for row in csv.DictReader(file)], job.calls)
-        return samples | {RESUME: _resume(project, job.calls)}
+        return samples | {RESUME: _resume(project, job.calls, "--embedded")}
 
     return trial
 
