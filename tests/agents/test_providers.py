@@ -7,6 +7,7 @@ import pytest
 
 from tests.agents.scripts import read
 from tests.support.model_server import Reply
+from tests.support.sandbox import free_port
 from workers.agents import shortcuts
 
 CLAUDE = "claude-haiku-4-5"
@@ -137,6 +138,15 @@ def test_reasoning_that_is_left_out_stays_in_the_transcript(ask, fanfold, server
     server.script = lambda _: "<think>Weighing it.</think>Yes."
     assert ask().result == "Yes."
     assert b"Weighing it." in fanfold.evidence()
+
+
+def test_a_proxy_in_the_environment_is_used(ask, fanfold, server, monkeypatch):
+    fanfold.write(
+        "fanfold.toml", fanfold.read("fanfold.toml").replace(server.origin, f"http://127.0.0.1:{free_port()}")
+    )
+    monkeypatch.setenv("http_proxy", server.origin)
+    monkeypatch.setenv("no_proxy", "")
+    assert ask(retries=0).result == "re: hi"
 
 
 def test_a_connection_is_probed_while_the_model_thinks(ask, server):

@@ -13,7 +13,14 @@ coding_agents = pytest.mark.parametrize("api", CODING_AGENTS)
 with_file_tools = pytest.mark.parametrize("api", ["pi", "claude-code"])
 
 SECRET = (".env", ".env.local", "prod.env", "app/[id] (x)/.env.local", ".fanfold/secrets/broker", ".fanfold/logs/x")
-PROTECTED = (".fanfold/workspaces/other/new.md", ".fanfold/workflows/new.py", ".git/hooks/new", ".agents/agents/new.md")
+PROTECTED = (
+    ".fanfold/limits/new",
+    ".fanfold/worktrees/new",
+    ".fanfold/workspaces/other/new.md",
+    ".fanfold/workflows/new.py",
+    ".git/hooks/new",
+    ".agents/agents/new.md",
+)
 
 
 @pytest.fixture

@@ -62,7 +62,10 @@ def read_only_paths(context: Context) -> list[Path]:
 def workspace_path(context: Context) -> Path | None:
     """If the call may write there, although it lies in `.fanfold`."""
     workspace = own_workspace(context)
-    return (context.root / workspace).resolve() if workspace and context.folder == context.root else None
+    if workspace is None or context.folder != context.root:
+        return None
+    path = context.root.resolve() / workspace
+    return path if path == path.resolve() else None
 
 
 def unsupported(work: AgentWork, efforts: Collection[Effort]) -> str | None:

@@ -26,6 +26,8 @@ _SWITCHES = (
     "CLAUDE_CODE_DISABLE_ATTACHMENTS",  # or "@path" in a prompt would read that file, whatever the tools
 )
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+# What Fanfold may yet make beside .fanfold/workspaces.
+_MADE_LATER = ("./.fanfold/[a-v]*", "./.fanfold/[a-v]*/**", "./.fanfold/worktrees/**")
 _NOT_THE_MODELS = "<synthetic>"
 
 
@@ -75,7 +77,7 @@ def _permissions(work: AgentWork, context: Context) -> dict[str, list[str]]:
         kept.remove(workspace.parents[1])
         others = (path for parent in workspace.parents[:2] for path in parent.iterdir())
         kept += (path for path in others if not workspace.is_relative_to(path))
-    deny = [f"Edit({pattern})" for pattern in (*hidden, *_patterns(kept, folder))]
+    deny = [f"Edit({pattern})" for pattern in (*hidden, *_MADE_LATER, *_patterns(kept, folder))]
     return {"allow": allow, "deny": [*deny, *(f"Read({pattern})" for pattern in hidden)]}
 
 
