@@ -1,12 +1,12 @@
 """Item files that are spreadsheets. Every cell becomes text, so that a sheet and its CSV give the same items."""
 
 import io
-import re
-import zipfile
 import zlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
 
 from python_calamine import (
     CalamineError,
@@ -21,20 +21,28 @@ from evidence.errors import Refused
 from evidence.items import find_column
 from orchestrator.launch.found import Found
 from orchestrator.launch.item_options import ItemOptions
+from orchestrator.launch.sheet_xml import SheetXml
 from orchestrator.launch.tables import table
 from orchestrator.launch.text_files import MOST_BYTES
 
-_UNREADABLE = (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
-_NO_VALUE = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
+# Damage shows in many ways: in the archive, in its compression and in its XML.
+_UNREADABLE = (CalamineError, BadZipFile, zlib.error, ParseError, RuntimeError, EOFError, ValueError, KeyError, OSError)
+
+Widths = dict[int, dict[int, int]]  # how many digits a number is shown with, by row and column
 
 
 def read_workbook(name: str, data: bytes, given: ItemOptions) -> Found:
-    sheet_name = given.get("sheet")
+    wanted = given.get("sheet")
     try:
-        _check_archive(name, data)
+        archive = ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None  # .xls is none
+        if archive and sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+            raise Refused("too-large", f"{name} is over 1 GiB unpacked. Split it into several runs.")
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
-            sheet = _only_sheet(name, workbook) if sheet_name is None else _named_sheet(name, workbook, sheet_name)
-            return table(name, _grid(sheet), given) if sheet else Found(name)
+            sheet = _only_sheet(name, workbook) if wanted is None else _named_sheet(name, workbook, wanted)
+        if sheet is None:
+            return Found(name)
+        widths = _inspect(name, archive, sheet) if archive and "xl/workbook.xml" in archive.namelist() else {}
+        return table(name, _grid(sheet, widths), given)
     except _UNREADABLE as error:
         raise Refused(
             "bad-items",
@@ -43,21 +51,15 @@ def read_workbook(name: str, data: bytes, given: ItemOptions) -> Found:
         ) from None
 
 
-def _check_archive(name: str, data: bytes) -> None:
-    if zipfile.is_zipfile(io.BytesIO(data)):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                raise Refused("too-large", f"{name} is over 1 GiB unpacked. Split it into several runs.")
-            sheets = (member for member in archive.namelist() if member.startswith("xl/worksheets/"))
-            if any(_has_formula_without_value(archive.read(member)) for member in sheets):
-                remedy = "Open it in a spreadsheet program, and save it"
-                raise Refused("bad-items", f"{name} has formulas that were never calculated. {remedy}.")
-
-
-def _has_formula_without_value(xml: bytes) -> bool:
-    """As a script writes one. It would be read as an empty cell. A formula that gave empty text has the type "str"."""
-    cells = (xml[xml.rfind(b"<c ", 0, found.start()) : found.start()] for found in _NO_VALUE.finditer(xml))
-    return any(b't="str"' not in cell for cell in cells)
+def _inspect(name: str, archive: ZipFile, sheet: CalamineSheet) -> Widths:
+    xml = SheetXml(archive, sheet.name)
+    if xml.has_formula_without_value():
+        remedy = "Open it in a spreadsheet program, and save it"
+        raise Refused("bad-items", f"{name} has formulas that were never calculated. {remedy}.")
+    widths: Widths = {}
+    for row, column, width in xml.padded_cells():
+        widths.setdefault(row, {})[column] = width
+    return widths
 
 
 def _only_sheet(name: str, workbook: CalamineWorkbook) -> CalamineSheet | None:
@@ -82,9 +84,14 @@ def _load(workbook: CalamineWorkbook, sheet: str) -> CalamineSheet:
     return workbook.get_sheet_by_name(sheet, load_merged_cells=False)
 
 
-def _grid(sheet: CalamineSheet) -> Iterator[list[str]]:
-    for row in sheet.iter_rows(preserve_errors=True):
-        yield [cell if type(cell) is str else _as_text(cell) for cell in row]
+def _grid(sheet: CalamineSheet, widths: Widths) -> Iterator[list[str]]:
+    first_column = sheet.start[1] if sheet.start else 0  # rows begin at the top, and columns at the first in use
+    for number, row in enumerate(sheet.iter_rows(preserve_errors=True)):
+        cells = [cell if type(cell) is str else _as_text(cell) for cell in row]
+        for column, width in widths.get(number, {}).items():
+            if 0 <= (place := column - first_column) < len(row) and type(row[place]) in (int, float):
+                cells[place] = cells[place].zfill(width)
+        yield cells
 
 
 def _as_text(cell: object) -> str:

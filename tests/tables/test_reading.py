@@ -1,9 +1,11 @@
 """Item files, as people save them."""
 
 import datetime
+import io
 import json
 
 import pytest
+import xlsxwriter
 
 from orchestrator import Refused
 from tests.tables.support import HEADER, ROWS, TICKETS, delimited, has_no_runs, items_read, save, workbook
@@ -56,6 +58,7 @@ def test_a_table_quoted_in_a_ticket_does_not_decide_the_delimiter(fanfold):
         ("who,n\nA,1\nTotal,9\n", {"skip_rows": 0}, [{"who": "A", "n": "1"}, {"who": "Total", "n": "9"}]),
         ("who,n\n,kg\nA,1\nB,2\nC,3\n", {"skip_rows": "2,4-5"}, [{"who": "A", "n": "1"}]),
         ('id, who, body\n1, Al,"a, b"\n', {}, [{"id": "1", "who": "Al", "body": "a, b"}]),
+        ("a,\nb,\nc,x\nd,\ne,\n", {}, [{"a": a, "column_2": "x" * (a == "c")} for a in "bcde"]),
         ("id,body\n1,Total\n", {}, [{"id": "1", "body": "Total"}]),
         ("who,2023\nA,1\n", {}, [{"who": "A", "2023": "1"}]),
         ('id, body\n1, "a, b"\n', {}, [{"id": "1", "body": "a, b"}]),
@@ -77,6 +80,16 @@ def test_a_sheets_cells_become_the_text_that_was_typed(fanfold):
     assert items_read(fanfold, "t.xlsx", content, sheet="data") == [{"n": text} for text in typed]
 
 
+def test_a_number_keeps_the_zeros_that_its_format_shows(fanfold):
+    with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+        book.add_worksheet("Notes").write_formula("A1", "=1+1", value="")
+        sheet = book.add_worksheet("Data")
+        sheet.write_row("AA3", ["n", "zip"])
+        sheet.write("AA4", 7)
+        sheet.write("AB4", 2134, book.add_format({"num_format": "00000"}))
+    assert items_read(fanfold, "t.xlsx", data.getvalue(), sheet="Data") == [{"n": "7", "zip": "02134"}]
+
+
 REFUSALS = [
     ("t.csv", "id,body\n1,a\n2,b, c\n3,d\n4,e\n", {}, "row 3 has 3 cells"),
     ("t.csv", 'id,body\n1,a\n2,"b\n3,c\n', {}, "row 3 has a quote"),
@@ -84,6 +97,8 @@ REFUSALS = [
     ("t.csv", "1,a\n2,b\n", {}, "row 1 has '1', which looks like an item's.*0 for none"),
     ("t.csv", "name\nLee, Ann\nRoe, Bo\n", {}, "could be one column.*--delimiter none or --header-row 2"),
     ("t.csv", "Tickets\n\nbody\nA\nB\n", {}, "row 1, or row 3 with a title"),
+    ("t.csv", "body,\na,\nb,\nc,seen\nd,seen\ne,seen\n", {}, "row 1, with 1 cell.s., or row 4"),
+    ("t.csv", "Tickets,\nwho,notes\nA,\nB,\nC,\n", {}, "row 1, or row 2 with a title above"),
     ("t.csv", "It crashes.\nIt hangs.\n", {}, "looks like a title or an item"),
     ("t.csv", "Who,,Sums\nid,name,cost\n1,a,2\n", {}, "row 1, or row 2 with a title"),
     ("t.csv", "who,n\nA,1\nTotal,9\n", {}, "row 3 .Total, 9. looks like totals.*--skip-rows 3.*--skip-rows 0"),
