@@ -80,7 +80,7 @@ def _footnotes(found: Found) -> list[_Extra]:
     if not 0 < count <= MOST_TITLE_ROWS or any(len(row) == 1 for row in last[:-count]):
         return []
     [(position, text)], start = last[-count].items(), len(found.values) - count
-    stands_out = " " in text and not any(" " in row.get(position, "") for row in last[: -count - 1] or last[:1])
+    stands_out = " " in text and not any(" " in row.get(position, "") for row in last[:-count])
     signs = stands_out + (is_set_apart(found, start) and not kind_of(text))
     return [_Extra(place, "a footnote", signs == 2) for place in range(start, len(found.values))] if signs else []
 

@@ -84,7 +84,8 @@ def test_a_table_as_people_save_it_gives_its_rows_or_names_the_option_that_does(
             except Refused as refusal:
                 named = {flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", str(refusal))} - set(options)
                 assert named, (refusal, data[:400])
-                assert title or below or len(names) == 1, (refusal, data[:400])
+                ends_in_one_cell = sum(map(bool, rows[-1])) == 1
+                assert title or below or ends_in_one_cell, (refusal, data[:400])
                 options |= {option: remedies[option] for option in named}
 
     fuzz(case, quick=150)
