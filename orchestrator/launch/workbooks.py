@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from xml.etree.ElementTree import ParseError
@@ -86,7 +86,8 @@ def _load(workbook: CalamineWorkbook, sheet: str) -> CalamineSheet:
 
 def _grid(sheet: CalamineSheet, widths: Widths) -> Iterator[list[str]]:
     first_column = sheet.start[1] if sheet.start else 0  # rows begin at the top, and columns at the first in use
-    for number, row in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for number, row in enumerate(rows):
         cells = [cell if type(cell) is str else _as_text(cell) for cell in row]
         for column, width in widths.get(number, {}).items():
             if 0 <= (place := column - first_column) < len(row) and type(row[place]) in (int, float):
