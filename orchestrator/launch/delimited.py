@@ -23,7 +23,7 @@ def grid(name: str, data: bytes, given: str | None, header_row: int | None) -> I
     lines = re.split(r"\r\n?|\n", _QUOTED.sub(_stand_in, data[:_SAMPLE_BYTES].decode(errors="ignore")))
     if len(data) > _SAMPLE_BYTES and len(lines) > 2:
         lines.pop()  # it was cut
-    lines = lines[max((header_row or 0) - 1, 0) :]
+    lines = lines[max((header_row or 0) - 1, 0) :] or lines
     delimiter = _find_delimiter(name, lines, header_row) if given is None else _given_delimiter(given)
     first_two = [line for line in lines if delimiter in line][:2]
     # As in "id, body".

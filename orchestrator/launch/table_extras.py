@@ -4,7 +4,9 @@ A wrong guess would pay for a row that is no item, or lose one that is. So a dou
 """
 
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import NamedTuple
 
 from evidence.errors import Refused
@@ -15,7 +17,7 @@ Rows = list[list[str]]
 
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|totale|totaal|summe|gesamt|somme|suma|合計|合计|итого)( ?:)?")
 _TOTAL_WORD = re.compile("tota|sum|gesamt|somme|合|итого")
-_MOST_LISTED = 500
+_MOST_LISTED = 100
 
 
 class _Extra(NamedTuple):
@@ -29,21 +31,23 @@ def drop_extras(found: Found, header: list[str]) -> None:
     for extra in _extras(found, header):
         extras.setdefault(extra.place, extra)
 
-    def listed(places: list[int]) -> str:
-        return ",".join(str(found.numbers[place]) for place in sorted(places)[:_MOST_LISTED]) or "0"
+    def listed(places: Iterable[int]) -> str:
+        return ",".join(str(found.numbers[place]) for place in sorted(places)) or "0"
 
     if doubt := next((extra for extra in extras.values() if not extra.is_sure), None):
         cells = ", ".join(filled(found.values[doubt.place]).values())[:80]
-        raise Refused(
-            "ambiguous-items",
-            f"{found.where(doubt.place)} ({cells}) looks like {doubt.what}. If it is no item, add --skip-rows "
-            f"{listed([*extras])}. If it is, add --skip-rows {listed([p for p in extras if extras[p].is_sure])}.",
-        )
+        if len(extras) > _MOST_LISTED:
+            remedy = "So do many more. Remove them, or keep every row with --skip-rows 0"
+        else:
+            sure = (place for place, extra in extras.items() if extra.is_sure)
+            remedy = f"If it is no item, add --skip-rows {listed(extras)}. If it is, add --skip-rows {listed(sure)}"
+        raise Refused("ambiguous-items", f"{found.where(doubt.place)} ({cells}) looks like {doubt.what}. {remedy}.")
     if extras:
+        which = f"row {listed(extras)}" if len(extras) <= _MOST_LISTED else f"{len(extras):,} rows"
         what = ", ".join(dict.fromkeys(extra.what for extra in extras.values()))
-        found.notes.append(f"{found.name}: skipped row {listed([*extras])} ({what}). --skip-rows 0 keeps every row.")
-    for place in sorted(extras, reverse=True):
-        del found.values[place], found.numbers[place]
+        found.notes.append(f"{found.name}: skipped {which} ({what}). --skip-rows 0 keeps every row.")
+        kept = [place not in extras for place in range(len(found.values))]
+        found.values, found.numbers = list(compress(found.values, kept)), array("L", compress(found.numbers, kept))
 
 
 def _extras(found: Found, header: list[str]) -> Iterator[_Extra]:

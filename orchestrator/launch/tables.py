@@ -46,10 +46,13 @@ def _check_cells(count: int, name: str) -> None:
 
 def _filled_rows(name: str, grid: Iterable[list[str]], skipped: list[range]) -> Found:
     found, cells_read = Found(name, unit="row"), 0
+    skipped.sort(key=lambda span: -span.start)
     for number, cells in enumerate(grid, 1):
+        while skipped and number >= skipped[-1].stop:
+            skipped.pop()
         if len(cells) > MOST_COLUMNS and reach(cells) > MOST_COLUMNS:
             raise Refused("too-large", f"{name}, row {number} has over {MOST_COLUMNS:,} columns. Remove some.")
-        if any(map(str.strip, cells)) and not (skipped and any(number in span for span in skipped)):
+        if any(map(str.strip, cells)) and not (skipped and number in skipped[-1]):
             found.values.append(cells)
             found.numbers.append(number)
             check_count(len(found.values) - MOST_TITLE_ROWS, name)

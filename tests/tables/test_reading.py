@@ -99,6 +99,7 @@ REFUSALS = [
     ("t.csv", "Tickets\n\nbody\nA\nB\n", {}, "row 1, or row 3 with a title"),
     ("t.csv", "body,\na,\nb,\nc,seen\nd,seen\ne,seen\n", {}, "row 1, with 1 cell.s., or row 4"),
     ("t.csv", "Tickets,\nwho,notes\nA,\nB,\nC,\n", {}, "row 1, or row 2 with a title above"),
+    ("t.csv", "who,n\n" + "A,1\nSubtotal,1\n" * 101, {}, "So do many more. Remove them"),
     ("t.csv", "It crashes.\nIt hangs.\n", {}, "looks like a title or an item"),
     ("t.csv", "Who,,Sums\nid,name,cost\n1,a,2\n", {}, "row 1, or row 2 with a title"),
     ("t.csv", "who,n\nA,1\nTotal,9\n", {}, "row 3 .Total, 9. looks like totals.*--skip-rows 3.*--skip-rows 0"),
