@@ -18,7 +18,7 @@ async def converse(work: AgentWork, context: Context, backend: Backend | None = 
     backend = backend or await backends.begin(work, context)
     try:
         value = await _answer(work, backend, before.note if before else work.prompt, context)
-        if work.writes and work.model.api != "echo":  # which writes nothing
+        if work.writes and (context.stand_in or work.model.api != "echo"):  # echo itself writes nothing
             context.files = await asyncio.to_thread(delivered, work, context.folder)
         return value
     except NoPermit:
