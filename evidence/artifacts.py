@@ -56,7 +56,8 @@ def _sync_each(paths: list[Path]) -> None:
 
 def read(project: Project, artifact: Artifact, shown_by: RunFolder | None) -> str:
     """`shown_by` is the run whose copy a person would open. That copy is checked too."""
-    if name_problem(artifact.name) or not re.fullmatch(r"[\w-]+/[0-9a-f]{64}", f"{artifact.run_id}/{artifact.sha256}"):
+    place = f"{artifact.run_id}/{artifact.sha256}"
+    if name_problem(artifact.name) or not re.fullmatch(r"[\w-]{1,60}/[0-9a-f]{64}", place):
         raise Refused("bad-artifact", f"{artifact!r} is not a reference that publish_artifact gave.")
     folder = _store_of(RunFolder(project.home / "runs" / artifact.run_id))
     path = folder / artifact.sha256

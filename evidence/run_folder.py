@@ -1,6 +1,7 @@
 """Where one run keeps its evidence."""
 
 import hashlib
+import os
 import secrets
 import time
 from functools import cached_property
@@ -87,17 +88,16 @@ class RunFolder:
         return read_document(self.result_path, Result) if exists_now(self.result_path) else None
 
     def log_lengths(self) -> dict[str, int]:
-        """Of the orchestrator's logs."""
+        """Of the orchestrator's logs, but for one that a full disk tore."""
         logs = (self.journal, self.endings, self.requests, self.replay, self.orders)
-        return {log.name: log.stat().st_size for log in logs if exists_now(log)}
+        sizes = {log: log.stat().st_size for log in logs if exists_now(log)}
+        return {log.name: size for log, size in sizes.items() if _has_line_end(log, size)}
 
     def check_log_lengths(self, result: Result | None) -> None:
         """A log that was cut short looks sound, as after a crash. But a run with a result didn't crash."""
-        if result:
-            found = self.log_lengths()
-            for name, length in result.log_lengths.items():
-                if found.get(name, 0) < length:
-                    raise Damaged(self.runtime / name, f"it once had {length} bytes, and now has fewer")
+        for name, length in result.log_lengths.items() if result else ():
+            if not _has_line_end(self.runtime / name, length):
+                raise Damaged(self.runtime / name, f"it once had {length} bytes of whole lines, and now has fewer")
 
     def ending(self) -> Result | None:
         """Its result without the workflow's value, which may be huge."""
@@ -159,3 +159,11 @@ class RunFolder:
                 missing = first.path / "attempts" / run.launch.predecessor.run_id
                 raise Damaged(missing, f"run {run.id} resumed this run, which is missing")
         return runs
+
+
+def _has_line_end(log: Path, length: int) -> bool:
+    try:
+        with log.open("rb", buffering=0) as file:
+            return not length or os.pread(file.fileno(), 1, length - 1) == b"\n"
+    except (OSError, ValueError, OverflowError):
+        return False

@@ -58,7 +58,10 @@ class ItemStates:
         """Whether it is now the item's ending. Where two branches have one item, a success doesn't hide a failure."""
         index = ending.item
         if usage := ending.usage:
-            self._tokens[index] = max(self._tokens[index], 0) + usage.input_tokens + usage.output_tokens
+            tokens = max(self._tokens[index], 0) + usage.tokens
+            if tokens.bit_length() > 63:
+                raise Damaged(self._run.endings, f"item {index + 1:,} has an impossible number of tokens")
+            self._tokens[index] = tokens
             self._costs[index] += math.nan if usage.cost is None else usage.cost
         if self.statuses[index] == "failed":
             return False

@@ -129,11 +129,17 @@ def test_a_log_of_an_ended_run_that_lost_whole_lines_is_refused(lineage, name, c
     with replaced(log, b"".join(log.read_bytes().splitlines(keepends=True)[:-3])):
         found = lineage.answers()
     assert (found[command], found["status"], found["verify"]) == (None, None, None)
+    with replaced(log, log.read_bytes()[:-1] + b" "):
+        assert lineage.answers()[command] is None
 
 
 @pytest.mark.parametrize(
     ("name", "change", "command"),
-    [("endings", {"item": 99}, "export --format csv"), ("journal", {"at": 1e300}, "logs")],
+    [
+        ("endings", {"item": 99}, "export --format csv"),
+        ("endings", {"usage": {"input_tokens": 2**63}}, "export --format csv"),
+        ("journal", {"at": 1e300}, "logs"),
+    ],
 )
 def test_a_value_that_no_run_writes_is_refused(lineage, name, change, command):
     [log] = lineage.root.glob(f".fanfold/runs/*/attempts/*/runtime/{name}.ndjson")
@@ -155,6 +161,14 @@ def test_odd_records_with_sound_checksums_get_no_traceback(fuzz, lineage):
             lineage.answers()
 
     fuzz(case, quick=15)
+
+
+def test_an_artifact_of_an_impossible_run_is_refused(lineage):
+    [path] = lineage.root.glob(".fanfold/runs/*/attempts/*/runtime/result.json")
+    result = json.loads(path.read_bytes())
+    result["artifacts"][0]["run_id"] = "9" * 400
+    with replaced(path, json.dumps(result).encode()):
+        assert lineage.answers()["verify"] is None
 
 
 def test_odd_documents_get_no_traceback(fuzz, lineage):
