@@ -37,7 +37,8 @@ def _answer_lines(table: Table, size: int) -> Iterator[str]:
     for row, state in islice(zip(items.rows(), table.states, strict=True), min(size, _ANSWERS_SHOWN)):
         name = key_of(row, items.key) if items.key else " | ".join(map(str, row.values()))
         cause = f" ({state.ending.cause})" if state.ending and state.ending.cause else ""
-        answer = result_text(state.value) if state.status == "completed" else f"{state.status}{cause}"
+        has_answer = state.ending and state.ending.status == "completed" and state.status != "outdated"
+        answer = result_text(state.value) if has_answer else f"{state.status}{cause}"
         yield f"  {one_line(name, 50)}  ->  {one_line(answer, 200)}"
     if size > _ANSWERS_SHOWN:
         yield f"  and {size - _ANSWERS_SHOWN:,} more"
