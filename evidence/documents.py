@@ -151,7 +151,7 @@ class Result(Struct, kw_only=True):
     questions: list[Question] = []
     artifacts: list[Artifact] = []
     primary_artifact: Artifact | None = None
-    log_lengths: dict[str, int] = {}  # in bytes, by name, when the run ended
+    log_lengths: dict[str, int] = {}  # how many bytes of each were synced when the run ended
 
 
 class _Versioned(Struct):

@@ -132,6 +132,7 @@ class Request(RequestHead):
     # The most input tokens that its first model request may have without asking. None if nothing limits it.
     allowance: int | None = None
     continues: Conversation | None = None
+    capped: bool = False  # it counts against a cap once it has started
 
 
 class Reference(Shape, array_like=True):
@@ -255,6 +256,7 @@ class Settled(Line, tag="settled"):
     outcome: CallOutcome
     # "adopted": found in a worker's log while no workflow was waiting for it.
     origin: Literal["executed", "adopted", "kept", "reconciled"] = "executed"
+    kept_in: str | None = None  # the run
 
 
 class Abandoned(Line, tag="abandoned"):

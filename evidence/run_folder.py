@@ -87,12 +87,6 @@ class RunFolder:
     def result(self) -> Result | None:
         return read_document(self.result_path, Result) if exists_now(self.result_path) else None
 
-    def log_lengths(self) -> dict[str, int]:
-        """Of the orchestrator's logs, but for one that a full disk tore."""
-        logs = (self.journal, self.endings, self.requests, self.replay, self.orders)
-        sizes = {log: log.stat().st_size for log in logs if exists_now(log)}
-        return {log.name: size for log, size in sizes.items() if _has_line_end(log, size)}
-
     def check_log_lengths(self, result: Result | None) -> None:
         """A log that was cut short looks sound, as after a crash. But a run with a result didn't crash."""
         for name, length in result.log_lengths.items() if result else ():

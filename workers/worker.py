@@ -138,7 +138,7 @@ class Worker:
             return None
         # An orchestrator on this machine sees the marks at once, so their sync can overlap the calls' first wait.
         # Not under a cap, which after a power cut counts what was marked.
-        sync_later = desk.owner_is_here and all(request.allowance is None for _, request in marked)
+        sync_later = desk.owner_is_here and not any(request.capped for _, request in marked)
         try:
             desk.log.flush(sync=not sync_later)
         except Unwritable as fault:

@@ -13,6 +13,7 @@ class Gate:
 
     def __init__(self, size: int) -> None:
         self.size = size
+        self.groups_nest = False  # then a branch that is starting may turn into any number
         self._used = 0
         self._opening = 0
         self._starting = 0
@@ -28,7 +29,8 @@ class Gate:
     def crowded(self) -> bool:
         """Enough wait to fill every slot at once, so that calls which end together are followed under one sync."""
         coming = len(self._waiters) + self._opening + self._starting
-        return self._opening >= _CROWD or coming >= max(self.size, _CROWD)
+        at_once = self._opening + (self._starting if self.groups_nest else 0)
+        return at_once >= _CROWD or coming >= max(self.size, _CROWD)
 
     @asynccontextmanager
     async def opening(self) -> AsyncIterator[None]:

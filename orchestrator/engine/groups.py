@@ -86,6 +86,7 @@ class Group:
     async def _run_branches(self, parent: Branch, work: Callable[[Any], Awaitable[Any]]) -> None:
         session = self._session
         origin = copy(parent)
+        session.gate.groups_nest |= bool(parent.keys)
         if session.moves:
             paths = (self._fork(origin, index).path for index in range(len(self._members)))
             # An index says nothing about what its branch now does.
@@ -95,6 +96,8 @@ class Group:
             for index in range(len(self._members)):
                 if self._width:
                     await self._width.acquire()
+                if index == _STARTED_AT_ONCE:
+                    await asyncio.sleep(0)  # the first branches show whether groups nest
                 if index and index % _STARTED_AT_ONCE == 0:
                     await session.gate.admit_branches(_STARTED_AT_ONCE)
                 if session.halting.halt:

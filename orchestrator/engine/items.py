@@ -1,7 +1,6 @@
 """The caller's items inside a run: handing them to the workflow, and knowing them when they come back in a group."""
 
 import copy
-import itertools
 import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -15,15 +14,12 @@ from evidence.items import ItemList, ItemRecord, ItemsEntered, key_of
 from orchestrator.engine.branch import item_identity
 from orchestrator.engine.rows import Row, validate_rows
 
-_numbers = itertools.count()
-
 
 class Items:
     def __init__(self, stored: ItemList | None = None) -> None:
         self.stored = stored or ItemList([])
-        self._number = next(_numbers)
         self.record: Callable[[ItemRecord], None] = lambda _: None
-        # Those that aren't rows, by id(). Each object is kept, so that its id is never another's.
+        # By id(). Each object is kept, so that its id is never another's.
         self._handed_out: dict[int, tuple[int, Any]] = {}
 
     def hand_out(self, model: Any = None) -> list[Any]:
@@ -34,9 +30,7 @@ class Items:
         else:
             given = validate_rows(stored, model, lambda index: f"Item {index + 1:,}")[: stored.sample]
         for index, item in enumerate(given):
-            if isinstance(item, Row):
-                item.handed_out_by, item.index = self._number, index
-            elif not isinstance(item, str | int | float | None):  # equal ones may be one object
+            if not isinstance(item, str | int | float | None):  # equal ones may be one object
                 self._handed_out[id(item)] = index, item
         return given
 
@@ -49,9 +43,7 @@ class Items:
         seen: Counter[Hashable] = Counter()
         found: list[int | None] = []
         for member in members:
-            if isinstance(member, Row) and getattr(member, "handed_out_by", None) == self._number:
-                found.append(member.index)
-            elif handed_out := self._handed_out.get(id(member)):
+            if handed_out := self._handed_out.get(id(member)):
                 found.append(handed_out[0])
             elif twins := self._by_content.get(content := _content(member)):
                 found.append(twins[seen[content] % len(twins)])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from evidence.errors import Displaced, Unwritable
-from evidence.items import ItemRecord
+from evidence.items import ItemEnded, ItemRecord
 from evidence.journal import JournalRecord
 from evidence.lease import Lease
 from evidence.logs import LogWriter
@@ -35,9 +35,12 @@ class Ledger:
         self._journal = LogWriter(run.journal)
         self._orders = LogWriter(run.orders)
         self._endings = LogWriter(run.endings)
+        self._logs = (self._journal, self._endings, self._requests, self._replay, self._orders)
+        self.synced_lengths: dict[str, int] = {}
+        self._endings_refer = False
         self._unsent_orders: list[Order] = []
         self._decided = self._requested = False  # since the last commit
-        self._scheduled = False
+        self._due: object | None = None  # stands for the commit that is scheduled
         self._closed = False
         self.fault: Displaced | Unwritable | None = None
         self.on_commit: Callable[[], None] = lambda: None
@@ -47,7 +50,8 @@ class Ledger:
 
     def request(self, request: Request) -> tuple[int, int]:
         """Returns its offset and length."""
-        self._requested = True
+        if not self._requested:  # the others of its wave are right behind it
+            self._requested, self._due = True, None
         self._commit_soon()
         return self._requests.add(request)
 
@@ -65,6 +69,7 @@ class Ledger:
 
     def item(self, record: ItemRecord) -> None:
         self._endings.append(record)
+        self._endings_refer |= isinstance(record, ItemEnded) and bool(record.answer or record.field_answers)
         self._commit_soon()
 
     def order(self, order: Order) -> None:
@@ -72,19 +77,19 @@ class Ledger:
         self._commit_soon()
 
     def _commit_soon(self) -> None:
-        if not self._scheduled:
-            self._scheduled = True
+        if self._due is None:
+            self._due = object()
             # A turn later, so that the branches which this turn wakes share the sync.
             loop = asyncio.get_running_loop()
-            loop.call_soon(loop.call_soon, self._commit_if_due)
+            loop.call_soon(loop.call_soon, self._commit_if_due, self._due)
 
-    def _commit_if_due(self) -> None:
-        if self._scheduled:
+    def _commit_if_due(self, due: object) -> None:
+        if due is self._due:
             self.commit()
 
     def commit(self, *, sync_all: bool = False) -> None:
         """Calls wait only for the syncs that a decision rests on."""
-        self._scheduled = False
+        self._due = None
         if self.fault or self._closed:
             return
         decided, acts = self._decided, self._decided or self._requested or bool(self._unsent_orders)
@@ -94,13 +99,17 @@ class Ledger:
             self._replay.flush(sync=sync_all or decided)
             self._requests.flush()
             self._journal.flush(sync=sync_all)
-            self._endings.flush(sync=sync_all)
+            if sync_all or decided or not self._endings_refer:  # an ending must not outlast the answer that it names
+                self._endings.flush(sync=sync_all)
+                self._endings_refer = False
             # A successor takes the lease first and measures these logs second. So if we hold it now, all of it counts.
             self._lease.check() if acts else self._lease.check_if_stale()
             for order in self._unsent_orders:
                 self._orders.append(order)
             self._unsent_orders.clear()
             self._orders.flush()
+            if sync_all:
+                self.synced_lengths = {log.path.name: log.length for log in self._logs}
         except (Displaced, Unwritable) as fault:
             self.fault = fault
             self._halting.fail(fault)
@@ -109,5 +118,5 @@ class Ledger:
 
     def close(self) -> None:
         self._closed = True  # a task that the workflow left behind may still append
-        for log in (self._requests, self._replay, self._journal, self._orders, self._endings):
+        for log in self._logs:
             log.close()

@@ -192,7 +192,7 @@ class Replay:
         return Fresh("what came before it changed")
 
     def _decide_other_request(self, call: Call, *, reverted: bool) -> Reuse | Fresh | Hold:
-        if not reverted and (moved := self._moved_effect(call)):
+        if moved := self._moved_effect(call):
             return Reuse(moved, kept=True) if call.label in self._keep else Hold("it now belongs to another branch")
         standing = self._answer_at.get(call.place)
         if call.label in self._keep and standing and not self._displaced(standing.call, call.place):

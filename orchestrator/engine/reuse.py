@@ -35,7 +35,7 @@ def decide(replay: Replay, call: Call, spec: CallSpec, root: Path, keep: frozens
 
 
 def _predates_loss(record: Settled, spec: CallSpec) -> bool:
-    return record.origin != "kept" and record.execution.rpartition(".")[0] in spec.lost_runs
+    return (record.kept_in or record.execution.rpartition(".")[0]) in spec.lost_runs
 
 
 def _is_backed(files: dict[str, str], worktree: str | None, root: Path) -> bool:

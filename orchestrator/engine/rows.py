@@ -17,11 +17,7 @@ _COLUMNS_SHOWN = 40
 class Row(dict[str, Any]):
     """Keeps its columns' spelling, and finds them whatever their case: `row["due_date"]` reads "Due Date"."""
 
-    __slots__ = ("handed_out_by", "index")
-
-    # Set on one of a run's items, so that a group knows it again even if the workflow has changed it.
-    handed_out_by: int
-    index: int
+    __slots__ = ()
 
     def __missing__(self, name: Any) -> Any:
         if column := self._column(name):

@@ -188,7 +188,8 @@ class Session:
         self.tally.replay.replayed_calls += 1
         if decision.kept:
             self.tally.replay.kept_calls += 1
-            self.recorder.record(Settled(decision.record.execution, call, decision.record.outcome, "kept"))
+            run = self.scope.run.id if self.scope.run else None
+            self.recorder.record(Settled(decision.record.execution, call, decision.record.outcome, "kept", run))
         return decision.record
 
     async def _perform(self, call: Call, spec: CallSpec, branch: Branch, fresh: Fresh) -> Settled:

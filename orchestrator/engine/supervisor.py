@@ -114,6 +114,7 @@ class Supervisor:
             self._admission.closed(execution)
             raise
         request = Request(execution.id, call, spec.work, spec.limits, self._key_variables, allowance, wanted.continues)
+        request.capped = self._admission.budget is not None
         reference = Reference(execution.id, self._address, *self._ledger.request(request))
         self._to_send.append((reference, Route(call.label, spec.queue, spec.work.needs_process)))
         self.executions[execution.id] = execution

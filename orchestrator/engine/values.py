@@ -5,8 +5,6 @@ from typing import Any
 
 import msgspec
 
-from orchestrator.engine.rows import Row
-
 _FAILED_STATUSES = ("failed", "blocked", "cancelled")
 
 
@@ -37,9 +35,13 @@ def stored_form(value: Any) -> Any:
     return value if type(value) is str else msgspec.json.decode(encoded)
 
 
+class Verbatim(dict[str, Any]):
+    """A model's answer that no workflow has looked at. Whatever it says, returning it is no failure."""
+
+
 def returned_failure(value: Any, *, of_workflow: bool) -> str | None:
-    """The message, if returning this is a failure. A row is data, and so may a branch's `status` be."""
-    if not isinstance(value, dict) or isinstance(value, Row):
+    """The message, if returning this is a failure. A branch's `status` is not read: users' rows have one."""
+    if not isinstance(value, dict) or isinstance(value, Verbatim):
         return None
     if value.get("ok") is False:
         sign = "ok: False"

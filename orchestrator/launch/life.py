@@ -65,7 +65,7 @@ def live(prepared: Prepared, observer: Observer) -> Result:
             raise Refused("evidence-unwritable", f"{fault} Make room there, or choose another --project.") from None
         keeper = Keeper(prepared, run, brief, ledger, halting, observer, fleet)
         result = keeper.keep("\n".join([_opening(prepared, run), *notices]))
-        result.sample = run.launch.sample
+        result.sample, result.log_lengths = run.launch.sample, ledger.synced_lengths
         persisted = _persist(prepared, run, result, held)
         if fleet and ledger.fault:
             fleet.let_go()  # a resume can adopt what they finish
@@ -172,7 +172,6 @@ def _persist(prepared: Prepared, run: RunFolder, result: Result, held: lease.Lea
     """A result that can't be stored turns into a failure, so that nobody takes the run for a success."""
     try:
         held.check()
-        result.log_lengths = run.log_lengths()
         write_result(run, result)
     except (Displaced, Unwritable) as fault:
         if result.status in ("completed", "awaiting_operator"):

@@ -11,8 +11,8 @@ from evidence.items import ItemList
 from evidence.schemas import check_schema
 from orchestrator.engine import checks
 from orchestrator.engine.errors import WorkflowError
-from orchestrator.engine.rows import Row
 from orchestrator.engine.run import Run
+from orchestrator.engine.values import Verbatim
 from orchestrator.engine.workflow import workflow
 from orchestrator.launch.found import Found
 from orchestrator.launch.templates import Template
@@ -34,7 +34,7 @@ async def map_items(run: Run, text: str) -> list[Any]:
 
     async def answer(item: Any) -> Any:
         value = await run.agent(template.fill(item), label="map", choice=job.choice, output=job.schema)
-        return Row(value) if isinstance(value, dict) else value  # a plain dict with `ok: False` would fail its branch
+        return Verbatim(value) if isinstance(value, dict) else value
 
     return await run.pipeline(run.items(), answer, title="map")
 

@@ -140,3 +140,18 @@ def test_a_failed_check_is_run_again_only_if_it_is_idempotent_and_failed_its_bra
     fanfold.write("mended", "")
     assert fanfold(*RESUME).json == [True, True, False]
     assert effects(fanfold) == once("tests", "tests", "lint", "deploy")
+
+
+def test_undoing_an_edit_that_moved_effects_does_not_repeat_them(fanfold):
+    def mail_to(*names):
+        mail = 'run.command(["sh", "-c", f"echo {name} >> effects"], label="mail")'
+        fanfold.workflow(f"await run.parallel([{mail} for name in {names}])")
+
+    mail_to("a", "b")
+    fanfold("run", "flow.py")
+    mail_to("new", "a", "b")
+    fanfold(*RESUME, "--keep", "mail")
+    sent = effects(fanfold)
+    mail_to("a", "b")
+    assert "already happened" in fanfold(*RESUME, code=1).err
+    assert (effects(fanfold), sent["a"], sent["b"]) == (sent, 1, 1)

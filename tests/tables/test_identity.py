@@ -148,3 +148,16 @@ def test_a_runs_own_edits_do_not_make_its_files_new_items(fanfold):
     os.utime(save(fanfold, "b.md", "edited\n"), (later, later))
     assert go(fanfold, flow, resume="last").status == "completed"
     assert (fanfold.read("a.md"), fanfold.read("b.md")) == ("fixed\n", "edited\nfixed\n")
+
+
+def test_a_changed_copy_of_a_row_is_another_item_and_a_row_marked_as_failed_fails(fanfold):
+    fanfold.write("t.csv", "id,body\nT1,x\n")
+    fanfold.workflow("""
+        import copy
+        [row] = run.items()
+        variant = copy.deepcopy(row)
+        variant["ok"] = False
+        outcomes = await run.pipeline([variant, row], lambda item: item, on_failure="collect")
+        return [(outcome.key, outcome.ok) for outcome in outcomes]
+    """)
+    assert fanfold("run", "flow.py", "--items", "t.csv", "--key", "id").json == [[0, False], ["T1", True]]

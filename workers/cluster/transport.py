@@ -50,6 +50,13 @@ class Channel(redis.Channel):
         self._tag_prefix = secrets.token_hex(6)
         self._tags = itertools.count()
 
+    def _queue_bind(self, exchange: str, routing_key: str, pattern: str, queue: str) -> None:
+        """A broadcast goes by pub/sub, and needs no table in Redis, where a killed worker's entry would stay."""
+        if self.typeof(exchange).type == "fanout":
+            self._fanout_queues[queue] = exchange, routing_key.replace("#", "*")
+        else:
+            super()._queue_bind(exchange, routing_key, pattern, queue)
+
     def _next_delivery_tag(self) -> str:
         return f"{self._tag_prefix}{next(self._tags)}"  # a UUID costs a system call
 
