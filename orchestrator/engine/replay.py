@@ -133,7 +133,9 @@ class Replay:
             self._tried_as[call.causes.request] -= {
                 other for other in self._tried_as[call.causes.request] if self._answers_as(other, record)
             }
-            self._mark_effect(call)
+            self._tried_as[call.causes.request].add(call.id)
+            for where in (call.place, call.causes.point):  # nothing ran, so it displaces nothing
+                self._since_last_effect_at.setdefault(where, set()).add(call.id)
 
     def _answers_as(self, call_id: str, record: Settled) -> bool:
         return call_id in self._newest and self._newest[call_id].execution == record.execution

@@ -59,12 +59,12 @@ class Lineage:
     def unconfirmed(self):
         return [(call, execution) for call, execution in self.records.values() if execution.failure == "unconfirmed"]
 
-    def record(self, call, execution):
+    def record(self, call, execution, *, kept):
         self.records[call] = call, execution
         if not execution.failure:
             self.answer_at[call.place] = call, execution
         for where in (call.place, call.point) if call.step.kind != "agent" else ():
-            others = set() if execution.changed_the_world else self.undisturbed.get(where, set())
+            others = set() if execution.changed_the_world and not kept else self.undisturbed.get(where, set())
             self.undisturbed[where] = others | {call}
         if execution.changed_the_world:
             self.homes.setdefault(call.request, set()).add(call)
@@ -173,7 +173,7 @@ class SequentialRun:
             homes = self._lineage.homes.get(call.request, set())
             homes -= {home for home in homes if self._lineage.records.get(home, (None, None))[1] is execution}
         if action != "reuse":
-            self._lineage.record(call, execution)
+            self._lineage.record(call, execution, kept=action == "keep")
         branch.history |= {execution}
         branch.blocked |= execution.failure == "unconfirmed"
         return execution
@@ -212,8 +212,8 @@ class SequentialRun:
         return ("hold" if call.step.kind == "effect" and execution.changed_the_world else "ask"), None
 
     def _done_in_another_branch(self, call):
-        if call.step.kind != "effect" or call in self._before.records:
+        if call.step.kind != "effect":
             return None
-        homes = self._before.homes.get(call.request, set()) & self._before.records.keys()
+        homes = self._before.homes.get(call.request, set()) & self._before.records.keys() - {call}
         done = [execution for home in homes if not (execution := self._before.records[home][1]).failure]
         return done[0] if done else None

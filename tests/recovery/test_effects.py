@@ -155,3 +155,10 @@ def test_undoing_an_edit_that_moved_effects_does_not_repeat_them(fanfold):
     mail_to("a", "b")
     assert "already happened" in fanfold(*RESUME, code=1).err
     assert (effects(fanfold), sent["a"], sent["b"]) == (sent, 1, 1)
+
+
+def test_undoing_an_edit_that_was_only_kept_does_not_repeat_the_effect(fanfold):
+    for text, arguments in (("old", ["run", "flow.py"]), ("new", [*RESUME, "--keep", "mail"]), ("old", RESUME)):
+        fanfold.workflow(f'await run.command(["sh", "-c", "echo {text} >> effects"], label="mail")')
+        fanfold(*arguments)
+    assert effects(fanfold) == once("old")
