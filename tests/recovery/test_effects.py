@@ -150,11 +150,10 @@ def test_undoing_an_edit_that_moved_effects_does_not_repeat_them(fanfold):
     mail_to("a", "b")
     fanfold("run", "flow.py")
     mail_to("new", "a", "b")
-    fanfold(*RESUME, "--keep", "mail")
-    sent = effects(fanfold)
+    fanfold(*advised(fanfold(*RESUME, code=1), "--keep"))
     mail_to("a", "b")
     assert "already happened" in fanfold(*RESUME, code=1).err
-    assert (effects(fanfold), sent["a"], sent["b"]) == (sent, 1, 1)
+    assert effects(fanfold) == once("new", "a", "b")
 
 
 def test_undoing_an_edit_that_was_only_kept_does_not_repeat_the_effect(fanfold):
