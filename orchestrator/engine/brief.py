@@ -29,7 +29,7 @@ class Brief:
     past: Past = field(default_factory=Past)
     keep: Sequence[str] = ()
     fresh: Sequence[Invalidated] = ()
-    edited: bool = False
+    edition: str | None = None  # a digest of the source, the items and the input, if an earlier run's differ
     key_variables: tuple[str, ...] = ()
     redactor: Redactor = field(default_factory=Redactor)
     caps: Caps = field(default_factory=Caps)
@@ -41,4 +41,4 @@ class Brief:
     answers: dict[str, Answer] = field(default_factory=dict)  # the lineage's, by question
 
     def replay(self) -> Replay:
-        return Replay(self.past, keep=set(self.keep), fresh=self.fresh, edited=self.edited)
+        return Replay(self.past, keep=set(self.keep), fresh=self.fresh, edition=self.edition)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from evidence.lineage import Past
 from evidence.records import Abandoned, Blamed, Call, Drawn, Invalidated, Permit, Released, ReplayRecord, Settled
@@ -43,6 +43,7 @@ class Hold:
         "a file that it delivered has gone",
         "its worktree was deleted",
     ]
+    note: Drawn | None = None  # for the resume that follows the stop
 
 
 FAILED_BEFORE = Fresh("it failed before")
@@ -65,12 +66,12 @@ class Replay:
     """Knows the lineage as it stood when this run began. A run meets each call once, so it needs no more."""
 
     def __init__(
-        self, past: Past, *, keep: Collection[str] = (), fresh: Sequence[Invalidated] = (), edited: bool = False
+        self, past: Past, *, keep: Collection[str] = (), fresh: Sequence[Invalidated] = (), edition: str | None = None
     ) -> None:
         self._keep = keep
         self._fresh = fresh
-        # Only if the source, the items or the input differ from an earlier run's can an effect have moved.
-        self.moves = Moves(self._effects_of) if edited else None
+        self._edition = edition  # as in Brief. Only after an edit can an effect have moved.
+        self.moves = Moves(self._effects_of) if edition else None
         self._newest: dict[str, Settled] = {}  # by call id
         self._answer_at: dict[str, Settled] = {}  # by place
         self._unconfirmed_at: dict[str, Settled] = {}  # by place
@@ -81,7 +82,7 @@ class Replay:
         self._had_records = False
         self._unclosed = {execution.call.id for execution in past.executions.values()}  # a late outcome may yet come
         self._to_retry: set[str] = set()  # executions
-        self.drawn: dict[str, float] = {}
+        self.drawn: dict[str, Any] = {}
         self.losses: dict[str, list[str]] = {}  # executions whose worker was lost, by call id
         # Retrying a failure changes the history after it, which could move an unconfirmed call out of sight.
         retry_before = 0 if past.uncertain() else past.records_at_last_ending
@@ -195,11 +196,18 @@ class Replay:
 
     def _decide_other_request(self, call: Call, *, reverted: bool) -> Reuse | Fresh | Hold:
         if moved := self._moved_effect(call):
-            return Reuse(moved, kept=True) if call.label in self._keep else Hold("it now belongs to another branch")
+            if call.label in self._keep:
+                return Reuse(moved, kept=True)
+            return Hold("it now belongs to another branch", Drawn(self._move_of(moved), True))
         standing = self._answer_at.get(call.place)
+        if standing and self._move_of(standing) in self.drawn:
+            standing = None  # it left with its branch, so this call is a new one and not an edit of it
         if call.label in self._keep and standing and not self._displaced(standing.call, call.place):
             return Reuse(standing, kept=True)
         return Fresh("a different request has run in its place since") if reverted else self._unrecorded(call)
+
+    def _move_of(self, effect: Settled) -> str:
+        return f"moved {effect.call.id} in {self._edition}"
 
     def _moved_effect(self, call: Call) -> Settled | None:
         assert call.causes

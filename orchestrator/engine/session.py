@@ -182,6 +182,8 @@ class Session:
         self.performer.decided(call, decision)
         if isinstance(decision, Hold):
             self.held[call.label, decision.reason] += 1
+            if decision.note:
+                self.recorder.record(decision.note)
             raise Halted
         if isinstance(decision, Fresh):
             return decision

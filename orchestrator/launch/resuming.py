@@ -11,10 +11,11 @@ from evidence.questions import handoff_answers
 from evidence.records import Call, Invalidated
 from evidence.redaction import Redactor
 from evidence.run_folder import RunFolder
-from orchestrator.engine.branch import shown_key
+from orchestrator.engine.branch import digest, shown_key
 from orchestrator.engine.brief import Brief
 from orchestrator.engine.items import Items
 from orchestrator.engine.spec import ECHO_NOTICE
+from orchestrator.engine.values import to_json
 from orchestrator.launch.preparation import Prepared
 
 
@@ -41,7 +42,8 @@ def make_brief(prepared: Prepared) -> Brief:
         brief.fresh = [_invalidation(text, calls) for text in fresh]
         brief.keep = [_known_label(label, "--keep", calls) for label in keep]
     now = (prepared.source_digests, prepared.items_digest, prepared.input)
-    brief.edited = any((run.launch.sources, run.launch.items_sha256, run.launch.input) != now for run in past.runs)
+    if any((run.launch.sources, run.launch.items_sha256, run.launch.input) != now for run in past.runs):
+        brief.edition = digest(to_json(now, canonical=True))
     brief.keep = sorted({*brief.keep, *_unfinished_keep(prepared, brief)})
     _refuse_moving_unconfirmed(prepared, brief)
     return brief

@@ -55,6 +55,7 @@ class Lineage:
         self.answer_at = {}  # by place
         self.undisturbed = {}  # by place and by point: the calls recorded there that no other effect has followed
         self.homes = {}  # by an effect's request: the calls that it has been tried or kept as
+        self.seen_to_move = {}  # by program: the effects that a run of it stopped at
 
     def unconfirmed(self):
         return [(call, execution) for call, execution in self.records.values() if execution.failure == "unconfirmed"]
@@ -110,6 +111,7 @@ class SequentialRun:
             setattr(self._before, name, {key: v.copy() if isinstance(v, set) else v for key, v in index.items()})
 
     def run(self, program):
+        self._program = repr(program)
         return self._body(Branch(), program, (), (), None)
 
     def _body(self, branch, body, items, address, previous):
@@ -200,7 +202,11 @@ class SequentialRun:
             return "reuse", execution
         if not execution or (made.place == call.place and past.is_displaced(call, call.place)):
             if moved := self._done_in_another_branch(call):
+                if not keep:
+                    self._lineage.seen_to_move.setdefault(self._program, set()).add(moved)
                 return ("keep", moved) if keep else ("hold", None)
+            if standing in past.seen_to_move.get(self._program, ()):
+                standing = None
             still_stands = standing and not past.is_displaced(standing_call, call.place)
             return ("keep", standing) if keep and still_stands else ("ask", None)
         if retry:

@@ -161,3 +161,11 @@ def test_undoing_an_edit_that_was_only_kept_does_not_repeat_the_effect(fanfold):
         fanfold.workflow(f'await run.command(["sh", "-c", "echo {text} >> effects"], label="mail")')
         fanfold(*arguments)
     assert effects(fanfold) == once("old")
+
+
+def test_keeping_moved_effects_does_not_give_one_to_a_new_branch_at_its_index(fanfold):
+    with_effects(fanfold, 'await run.parallel([send(name) for name in "abc"])')
+    fanfold("run", "flow.py")
+    with_effects(fanfold, 'await run.parallel([send(name) for name in ("c", "new", "a", "b")])')
+    fanfold(*advised(fanfold(*RESUME, code=1), "--keep"))
+    assert effects(fanfold) == once("new", "a", "b", "c")
