@@ -38,7 +38,7 @@ from workers.probing import answer_probe
 from workers.worker import Worker, logger, new_worker_id
 
 BLIND_REMEDY = "Start it in the run's project, on the shared filesystem, or name that folder with --project."
-_EVENT_DELAY_SECONDS = 0.05
+_EVENT_DELAY_SECONDS = 0.2
 _EVENTS_IN_A_MESSAGE = 512  # Celery's 24 would cost a round trip for every eight calls
 
 

@@ -39,7 +39,7 @@ class Slots(virtual.QoS):
         return max(int(self.prefetch_count) - sum(running.get(queue, 0) for queue in self.channel._active_queues), 0)
 
     def can_consume(self) -> bool:
-        return self.can_consume_max_estimate() > 0
+        return running.total() < self.prefetch_count or self.can_consume_max_estimate() > 0
 
 
 class Channel(redis.Channel):

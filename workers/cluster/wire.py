@@ -1,7 +1,7 @@
 """Redis from an event loop.
 
 redis-py's client costs more for each command than the server and the socket together, and keeps no order between
-tasks. So these use its connections, which still do the connecting, logging in, encoding and parsing.
+tasks. So these use its connections, which still do the connecting, logging in and parsing.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import hiredis
 import redis.asyncio
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
@@ -62,7 +63,8 @@ class Wire:
             try:
                 async with asyncio.timeout(connections.TIMEOUT_SECONDS):
                     await self._pool.ensure_connection(self._connection)
-                    await self._connection.send_packed_command(self._connection.pack_commands(commands))
+                    packed = map(hiredis.pack_command, commands)  # type: ignore[arg-type]
+                    await self._connection.send_packed_command(b"".join(packed))
                     for place in range(len(commands)):
                         answer = await self._connection.read_response()
                         if (reply := replies.get(place)) and not reply.done():
