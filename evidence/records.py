@@ -82,6 +82,10 @@ class Call(Shape):
     model: tuple[str, str] | None = None  # the model as the workflow named it, and a digest of what that meant
 
     @property
+    def is_agent(self) -> bool:
+        return self.model is not None
+
+    @property
     def idempotent(self) -> bool:
         return self.causes is not None and self.causes.idempotent
 

@@ -118,7 +118,7 @@ class Admission:
         flight = self._flights.pop(execution.id, None)
         if flight and flight.waiting:
             flight.waiting.cancel()  # first, or settling could grant it a reservation that nobody would settle
-        if self.budget and call.model:
+        if self.budget and call.is_agent:
             lost = None if started else Charge()
             spent = self.budget.charge(call, outcome.usage, outcome.assumed) if outcome else lost
             self.budget.settle(execution.id, spent, final=spent is not None)

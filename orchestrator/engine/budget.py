@@ -50,17 +50,17 @@ class Budget:
         charges: dict[str, Charge] = {}
         measured: dict[str, Charge] = {}
         given_up: dict[str, Call] = {}
-        agents = {e.id for e in past.executions.values() if e.call.model}
+        agents = {e.id for e in past.executions.values() if e.call.is_agent}
         for record in past.records:
             if isinstance(record, Charged):
                 charges[record.execution] = Charge(record.tokens, record.cost)
-            elif isinstance(record, Settled) and record.call.model and record.origin in ("executed", "adopted"):
+            elif isinstance(record, Settled) and record.call.is_agent and record.origin in ("executed", "adopted"):
                 measured[record.execution] = self.charge(record.call, record.outcome.usage)
                 if record.outcome.cause != "cancelled" or record.outcome.usage not in (None, Usage()):
                     agents.add(record.execution)
             elif isinstance(record, Surplus) and record.usage:
                 measured[record.execution] = self.charge(given_up.get(record.execution), record.usage)
-            elif isinstance(record, Abandoned) and record.worker_lost and record.call.model:
+            elif isinstance(record, Abandoned) and record.worker_lost and record.call.is_agent:
                 agents.add(record.execution)
                 given_up[record.execution] = record.call
         self.agents = len(agents)

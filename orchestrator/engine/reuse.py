@@ -30,7 +30,7 @@ def decide(replay: Replay, call: Call, spec: CallSpec, root: Path, keep: frozens
         if call.label in keep:
             return Reuse(decision.record, kept=True)
         # Its work may have been committed, so an agent isn't paid again unasked.
-        return (Fresh if call.idempotent and not call.model else Hold)("its worktree was deleted")
+        return (Fresh if call.idempotent and not call.is_agent else Hold)("its worktree was deleted")
     return decision
 
 

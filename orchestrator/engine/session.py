@@ -239,7 +239,7 @@ class Session:
                 branch.blocked_by = call
             raise CallFailed(call, outcome.cause, outcome.message)
         self.tally.done += 1
-        if call.idempotent and call.model is None and outcome.value["exit_code"] != 0:
+        if call.idempotent and not call.is_agent and outcome.value["exit_code"] != 0:
             branch.last_nonzero_exit = record.execution
         return outcome.value
 

@@ -108,7 +108,7 @@ class Supervisor:
         call, spec = wanted.call, wanted.spec
         execution = Execution(f"{self.run.id}.{next(self._numbers)}", call, self.run)
         try:
-            allowance = await self._admission.admit(execution.id, wanted) if call.model else None
+            allowance = await self._admission.admit(execution.id, wanted) if call.is_agent else None
             wanted.on_start()
         except BaseException:
             self._admission.closed(execution)
@@ -183,7 +183,7 @@ class Supervisor:
         if execution.workers:
             self._order_cancel(execution)
             self._abandoned_calls.add(execution.call.id)
-            self.spend.add(Usage(cost=None) if execution.call.model else None)
+            self.spend.add(Usage(cost=None) if execution.call.is_agent else None)
         self._close(execution, record)
 
     def _answer(self, execution: Execution | None, worker: str, asked: Asked) -> None:
@@ -235,7 +235,11 @@ class Supervisor:
         self._ledger.record(record, recoverable=only_try and recovery.is_plain_answer(execution))
         self._admission.closed(execution)
         budget = self._admission.budget
-        if budget and budget.soft_cap_reached() and any(e.call.model and not e.starts for e in self.open_executions()):
+        if (
+            budget
+            and budget.soft_cap_reached()
+            and any(e.call.is_agent and not e.starts for e in self.open_executions())
+        ):
             budget.require_room_for(0)  # which ends the run, so that those still queued are recalled
         self._inquiries.withdraw(execution.id)
         self.unwanted.discard(execution.id)

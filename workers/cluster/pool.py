@@ -25,7 +25,7 @@ from workers.job import Job
 from workers.worker import Worker
 
 # In place of an outcome: the task is unclaimed, and goes back to its queue.
-HANDED_BACK = CallOutcome()
+HANDED_BACK = CallOutcome(cause="cancelled")
 
 
 class CallFailed(Exception):
