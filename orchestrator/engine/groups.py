@@ -52,6 +52,8 @@ class Group:
         self._ends_items = current_item.get() is None
         if self._ends_items and kind == "parallel" and all(item is None for item in self._items):
             self._rows = items_given_to(members, session.items)  # for export alone: they name no branch
+        elif self._ends_items:
+            session.items.named.update(self._items)
 
     def _find_items(self) -> list[int | None]:
         """For each member, its index among the caller's items, if it is one of them."""

@@ -21,7 +21,8 @@ def items_given_to(branches: Sequence[Any], items: Items) -> list[int | None]:
             return unknown
         given += its_own.values()
     found = items.find(given)
-    return found if len(set(found)) == len(found) else unknown
+    # After a group that named these items, it may be a mere follow-up, which must not hide their answers or failures.
+    return found if len(set(found)) == len(found) and items.named.isdisjoint(found) else unknown
 
 
 def _arguments(branch: Any) -> Iterable[Any]:

@@ -19,6 +19,7 @@ class Items:
     def __init__(self, stored: ItemList | None = None) -> None:
         self.stored = stored or ItemList([])
         self.record: Callable[[ItemRecord], None] = lambda _: None
+        self.named: set[int | None] = set()  # taken by a pipeline, or by their keys
         # By id(). Each object is kept, so that its id is never another's.
         self._handed_out: dict[int, tuple[int, Any]] = {}
 
@@ -64,12 +65,14 @@ class Items:
     def belong_to(self, outer: "Items", members: Sequence[Any]) -> None:
         """For a saved child's items. Those that are its parent's too keep their files' digests, and their rows."""
         places = outer.find(members)
+        self.named.update(item for item, place in enumerate(places) if place is not None and place in outer.named)
         if (digests := outer.stored.digests) and any(place is not None for place in places):
             self.stored.digests = ["" if place is None else digests[place] for place in places]
 
         def record(event: ItemRecord) -> None:
             if isinstance(event, ItemsEntered):
                 if entered := [place for item in event.items if (place := places[item]) is not None]:
+                    outer.named.update(places[item] for item in event.items if item in self.named)
                     outer.record(ItemsEntered(entered))
             elif (place := places[event.item]) is not None:
                 outer.record(replace(event, item=place))

@@ -152,6 +152,18 @@ def test_branches_of_parallel_are_the_rows_that_they_were_given(fanfold, branch,
     assert column(exported(fanfold), "answer") == list(map(str, items))
 
 
+def test_a_parallel_that_follows_up_on_rows_hides_no_answer_or_failure(fanfold):
+    async def flow(run):
+        async def notify(item):
+            return "sent"
+
+        await run.pipeline(run.items(), int, on_failure="collect")
+        await run.parallel([notify(item) for item in run.items()])
+
+    go(fanfold, flow, items=["1", "x"])
+    assert [(row["status"], row["answer"]) for row in exported(fanfold)] == [("completed", 1), ("failed", None)]
+
+
 def test_drafts_for_a_group_that_never_began_are_not_completed(fanfold):
     async def flow(run):
         await run.pipeline(run.items(), lambda item: run.agent(f"draft {item}", label="draft"))
