@@ -25,10 +25,7 @@ def grid(name: str, data: bytes, given: str | None, header_row: int | None) -> I
         lines.pop()  # it was cut
     lines = lines[max((header_row or 0) - 1, 0) :] or lines
     delimiter = _find_delimiter(name, lines, header_row) if given is None else _given_delimiter(given)
-    first_two = [line for line in lines if delimiter in line][:2]
-    # As in "id, body".
-    spaced = bool(first_two) and all(f"{delimiter} " in line for line in first_two)
-    spaced = spaced and first_two[0].count(delimiter) == first_two[0].count(f"{delimiter} ")
+    spaced = _is_spaced([line for line in lines if delimiter in line], delimiter)
     csv.field_size_limit(MOST_BYTES)
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     rows_read = 0
@@ -42,6 +39,13 @@ def grid(name: str, data: bytes, given: str | None, header_row: int | None) -> I
             f"{name}, row {rows_read + 1} has a quote that is never closed, or text after one that is ({error}). "
             'Put quotes around the whole cell, and write each quote inside it as "".',
         ) from None
+
+
+def _is_spaced(lines: list[str], delimiter: str) -> bool:
+    """As in "id, body". The first line alone could be a title."""
+    spaced = [f"{delimiter} " in line for line in lines]
+    is_usual = all(spaced[:2]) or 2 * sum(spaced) > len(lines)
+    return bool(lines) and is_usual and lines[0].count(delimiter) == lines[0].count(f"{delimiter} ")
 
 
 def _stand_in(quoted: re.Match[str]) -> str:

@@ -17,6 +17,7 @@ Rows = list[list[str]]
 
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|totale|totaal|summe|gesamt|somme|suma|合計|合计|итого)( ?:)?")
 _TOTAL_WORD = re.compile("tota|sum|gesamt|somme|合|итого")
+_PROSE = re.compile(": | [a-z]")  # unlike a name
 _MOST_LISTED = 100
 
 
@@ -63,9 +64,10 @@ def _extras(found: Found, header: list[str]) -> Iterator[_Extra]:
         return not always_filled <= filled(rows[place]).keys()
 
     if end > 1 and _is_labelled_total(rows[end - 1]):
-        has_amounts = len(filled(rows[end - 1])) > 1
-        yield _Extra(end - 1, "totals", has_amounts and (lacks_a_cell(end - 1) or _adds_up(rows, end - 1)))
-    elif end > 3 and lacks_a_cell(end - 1) and _adds_up(rows, end - 1):
+        # Only the sum tells it from a firm called Total.
+        without_subtotals = [*(cells for cells in rows[: end - 1] if not _mentions_total(cells)), rows[end - 1]]
+        yield _Extra(end - 1, "totals", _adds_up(rows[:end]) or _adds_up(without_subtotals))
+    elif end > 3 and lacks_a_cell(end - 1) and _adds_up(rows[:end]):
         yield _Extra(end - 1, "totals", False)
     for place, cells in enumerate(rows):
         if _mentions_total(cells):
@@ -85,8 +87,10 @@ def _footnotes(found: Found) -> list[_Extra]:
         return []
     [(position, text)], start = last[-count].items(), len(found.values) - count
     stands_out = " " in text and not any(" " in row.get(position, "") for row in last[:-count])
-    signs = stands_out + (is_set_apart(found, start) and not kind_of(text))
-    return [_Extra(place, "a footnote", signs == 2) for place in range(start, len(found.values))] if signs else []
+    has_gap = is_set_apart(found, start) and not is_set_apart(found, start - 1) and not kind_of(text)
+    is_sure = stands_out and has_gap and all(_PROSE.search("".join(row.values())) for row in last[-count:])
+    places = range(start, len(found.values)) if stands_out or has_gap else ()
+    return [_Extra(place, "a footnote", is_sure) for place in places]
 
 
 def _mentions_total(cells: list[str]) -> bool:
@@ -103,11 +107,11 @@ def _are_amounts(texts: list[str]) -> bool:
     return all(text == "-" or NUMBER.fullmatch(text) for text in texts)
 
 
-def _adds_up(rows: Rows, place: int) -> bool:
-    """A number in this row is the sum of those above it."""
-    for position, text in filled(rows[place]).items():
+def _adds_up(rows: Rows) -> bool:
+    """A number in the last row is the sum of those above it."""
+    for position, text in filled(rows[-1]).items():
         if total := _amount(text):
-            above = [_amount(cells[position]) for cells in rows[:place] if position < len(cells)]
+            above = [_amount(cells[position]) for cells in rows[:-1] if position < len(cells)]
             if sum(map(bool, above)) > 1 and abs(sum(above) - total) < 0.005:
                 return True
     return False

@@ -41,8 +41,10 @@ def find_header(found: Found) -> int:
     rows = [filled(cells) for cells in found.values[:TYPICAL_ROWS]]
     reaches = [max(row) + 1 for row in rows]
     wide = [index for index, row in enumerate(rows) if len(row) > 1]
-    # Rows of one cell at the end are footnotes, unless there are so many that the wide rows are the odd ones.
-    end = wide[-1] + 1 if len(wide) > 1 and len(rows) - wide[-1] <= len(wide) + 1 else len(rows)
+    # A few rows of one cell are footnotes, if they begin with several words and stand below a block of wide rows.
+    end = wide[-1] + 1 if len(wide) > 1 and wide[-1] - wide[0] < len(wide) else len(rows)
+    if not 0 < len(rows) - end <= len(wide) or " " not in "".join(rows[end].values()):
+        end = len(rows)
     # Later rows weigh more, since in a short table the title may have as many lines as the data.
     widths = Counter(reaches[end // 2 : end])
     usual = max(widths, key=lambda width: (widths[width], width))

@@ -10,8 +10,9 @@ MOST_BYTES = 2**30
 
 _PIECE_BYTES = 2**20
 _ENCODINGS = ("utf-8", "cp1252", "utf-16le", "utf-16be", "utf-32le", "utf-32be")
+_PUNCTUATION = "\xa0«»„“”‘’…–—•·€£".encode("cp1252")  # noqa: RUF001
 # Nearly any bytes pass for Windows-1252. These are UTF-8's accents and quotes, or a word in another alphabet.
-_NOT_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\x82][\x80-\xbf]|[\x80-\xff]{4}")
+_NOT_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\x82][\x80-\xbf]|[^\0-\x7f%s]{4}" % _PUNCTUATION)
 
 
 def read_bytes(path: Path) -> bytes:
