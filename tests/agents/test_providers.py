@@ -8,7 +8,7 @@ import pytest
 from tests.agents.scripts import read
 from tests.support.model_server import Reply
 from tests.support.sandbox import free_port
-from workers.agents import shortcuts
+from workers.agents import builtin, shortcuts, troubles
 
 CLAUDE = "claude-haiku-4-5"
 
@@ -132,6 +132,62 @@ def test_another_provider_keeps_think_tags_in_an_answer_and_its_key_at_home(ask,
     server.script = lambda _: "<think>Hm.</think>Use <think>this</think> tag."
     assert ask().result == "Use <think>this</think> tag."
     assert "of-the-provider" not in str(server.asks[0].headers)
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "openai", "anthropic", "deepseek"])
+@pytest.mark.parametrize("is_trusted", [False, True])
+def test_an_accounts_headers_go_only_where_its_key_goes(ask, server, speak, monkeypatch, api, is_trusted):
+    for provider in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.setenv(f"{provider}_API_KEY", "dummy")
+        monkeypatch.setenv(f"{provider}_CUSTOM_HEADERS", "X-Gateway: ours\nAuthorization: Bearer ours")
+    for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(variable, "ours")
+    speak(api, more=f'api_key_env = "{"ANTHROPIC" if api == "anthropic" else "OPENAI"}_API_KEY"' * is_trusted)
+    ask(retries=0)
+    assert ("ours" in str(server.asks[0].headers)) == (is_trusted and api != "deepseek")
+
+
+def test_a_price_stands_beside_a_twin_that_has_none(run_flow, server, speak):
+    async def flow(run):
+        await run.agent("first", label="first")
+        await run.agent("second", label="second", model="twin")
+
+    twin = f'[models.twin]\napi = "openai-chat"\nname = "m"\nbase_url = "{server.url}"\n'
+    speak("openai-chat", more=twin + "price = {input = 1, output = 1}")
+    assert run_flow(flow).usage.unknown_cost_calls == 1
+
+
+def test_a_bad_gateway_is_an_outage(ask, server, monkeypatch):
+    heard = []
+    monkeypatch.setattr(builtin, "meaning_of", lambda *given: heard.append(troubles.meaning_of(*given)) or heard[-1])
+    server.script = lambda _: Reply(status=502)
+    ask(retries=0)
+    assert heard[0].kind == "unavailable"
+
+
+def test_reasoning_that_also_has_a_field_of_its_own_is_left_out(ask, server):
+    reply = chat("<think>Hm.</think>Yes.")
+    reply.body["choices"][0]["message"]["reasoning_content"] = "Hm."
+    server.script = lambda _: reply
+    assert ask().result == "Yes."
+
+
+def test_reasoning_goes_back_to_the_model_as_plain_text(ask, server, speak):
+    speak("ollama")
+    message = {"role": "assistant", "content": "c", "reasoning_content": "Weighing it."}
+    body = {"id": "1", "object": "chat.completion", "created": 1, "model": "m"}
+    server.script = lambda _: Reply(
+        body={**body, "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+    )
+    ask(choice=["a", "b"])
+    assert server.asks[1].body["messages"][2]["content"].split() == ["<think>", "Weighing", "it.", "</think>", "c"]
+
+
+def test_another_providers_library_retries_nothing(ask, server, speak):
+    speak("deepseek")
+    server.script = lambda _: Reply(status=500)
+    ask(retries=0)
+    assert server.total == 1
 
 
 def test_reasoning_that_is_left_out_stays_in_the_transcript(ask, fanfold, server):

@@ -49,6 +49,8 @@ def test_an_answer_of_ten_megabytes_arrives_whole(agent):
 @every_back_end
 def test_it_gets_no_other_key_and_no_prompt_among_its_arguments(agent, monkeypatch):
     others = {"GROQ_API_KEY": "gsk-other-1", "OPENAI_API_KEY": "sk-other-2", "CLAUDE_CODE_OAUTH_TOKEN": "other-3-3"}
+    if agent.api != "command":  # these have a base_url
+        others |= {"ANTHROPIC_CUSTOM_HEADERS": "X-Gateway: other-5", "OPENAI_ORG_ID": "other-6"}
     for name, value in {**others, "FANFOLD_BROKER": "redis://:other-4-4@127.0.0.1:1"}.items():
         monkeypatch.setenv(name, value)
     seen = agent.sandbox.scratch / "seen"

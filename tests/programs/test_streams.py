@@ -52,6 +52,15 @@ def test_its_own_retry_is_no_failure_and_no_turn(agent):
 
 
 @with_pi
+def test_a_negative_cost_is_an_unknown_one(agent):
+    routed = message("fine")
+    routed["message"]["usage"]["cost"]["total"] = -15
+    replay(agent, *OPENING, routed, SETTLED)
+    called = agent.call()
+    assert (called.value, called.usage.cost) == ("fine", None)
+
+
+@with_pi
 @pytest.mark.parametrize(("tools", "cause", "starts"), [("read", "provider-error", 2), ("all", "unconfirmed", 1)])
 def test_text_before_a_crash_is_no_answer(agent, tools, cause, starts):
     replay(agent, *OPENING, message("I will begin by"), then="kill -9 $$")

@@ -23,6 +23,14 @@ KEY_VARIABLES = {
     "anthropic": "ANTHROPIC_API_KEY",
 }
 
+# What the providers' SDKs send along with a key, to whichever server they are given.
+ACCOUNT_VARIABLES = {
+    "OPENAI_CUSTOM_HEADERS": "OPENAI_API_KEY",
+    "OPENAI_ORG_ID": "OPENAI_API_KEY",
+    "OPENAI_PROJECT_ID": "OPENAI_API_KEY",
+    "ANTHROPIC_CUSTOM_HEADERS": "ANTHROPIC_API_KEY",
+}
+
 _importing = threading.Lock()
 _imported: set[str] = set()
 
@@ -34,6 +42,11 @@ def quiet_libraries() -> None:
 def key_variable(model: Model) -> str | None:
     """A provider's own key never goes to another server unless the settings name it."""
     return model.api_key_env or (None if model.base_url else KEY_VARIABLES.get(model.api))
+
+
+def gets_account(model: Model, own_key: str | None) -> bool:
+    """An account's variables go to its provider, and to a server that the settings give the provider's key."""
+    return own_key is not None and (not model.base_url or model.api_key_env == own_key)
 
 
 def missing_key(model: Model) -> str | None:

@@ -1,11 +1,13 @@
 """pydantic-ai's model layer: making a client, and what its requests take and cost."""
 
 import inspect
+import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, cast
 
+from msgspec.structs import replace
 from pydantic_ai import exceptions, models
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.output import OutputObjectDefinition
@@ -17,7 +19,7 @@ from evidence.work import Effort, Model
 from workers.agents import shortcuts
 from workers.agents.answers import names_every_field
 from workers.agents.connections import TIMEOUT, on_aiohttp
-from workers.agents.models import KEY_VARIABLES
+from workers.agents.models import ACCOUNT_VARIABLES, KEY_VARIABLES, gets_account
 from workers.agents.prices import cost_of
 from workers.agents.replies import NO_THINKING_TAGS
 from workers.context import Failed
@@ -59,10 +61,10 @@ class Client:
         return Usage(used.input_tokens, used.output_tokens, self._cost(response, model))
 
     def _cost(self, response: ModelResponse, model: Model) -> float | None:
-        if not self.has_known_price:
-            return None
-        # The response's own price knows of cached tokens, but its counts may not add up, or its model be too new.
         if not model.price:
+            if not self.has_known_price:
+                return None
+            # The response's own price knows of cached tokens, but its counts may not add up, or its model be too new.
             with suppress(LookupError, ValueError):
                 return float(response.cost().total_price)
         return cost_of(model, response.usage.input_tokens, response.usage.output_tokens)
@@ -74,12 +76,24 @@ def connect(model: Model, key: str | None) -> Client:
         client = _of_own_sdk(model, key or "none") if model.api in KEY_VARIABLES else _of_other_provider(model, key)
     except (ImportError, TypeError, exceptions.UserError) as error:
         raise Failed("model-unavailable", f"Can't use {model.api}:{model.name}: {error}") from None
+    if not gets_account(model, KEY_VARIABLES.get(model.api)):
+        _forget_account(getattr(client.model, "client", None))
     client.model.profile["thinking_tags"] = NO_THINKING_TAGS
     shortcuts.adapt_schemas_once(client.model)
     client.takes_schemas = bool(client.model.profile.get("supports_json_schema_output"))
-    client.has_known_price = not model.base_url or cost_of(model, 0, 0) is not None
+    # Models that differ only in their price share a client.
+    client.has_known_price = not model.base_url or cost_of(replace(model, price=None), 0, 0) is not None
     client.thinks_in_text = bool(model.base_url) or model.api not in KEY_VARIABLES
     return client
+
+
+def _forget_account(sdk: Any) -> None:
+    """OpenAI's SDK and Anthropic's take these from the environment, and have no option against it."""
+    if hasattr(sdk, "_custom_headers"):
+        lines = (line for variable in ACCOUNT_VARIABLES for line in os.environ.get(variable, "").split("\n"))
+        names = {line.partition(":")[0].strip() for line in lines}
+        sdk._custom_headers = {name: value for name, value in sdk._custom_headers.items() if name not in names}
+        sdk.organization = sdk.project = None
 
 
 def _of_own_sdk(model: Model, key: str) -> Client:
@@ -120,4 +134,8 @@ def _of_other_provider(model: Model, key: str | None) -> Client:
         given["http_client"] = on_aiohttp(openai.DefaultAioHttpClient)
         closer = given["http_client"].aclose
     found = models.infer_model(f"{model.api}:{model.name}", lambda _: kind(**given))
+    sdk: Any = getattr(found, "client", None)
+    if hasattr(sdk, "max_retries"):
+        sdk.max_retries = 0  # as a setting, each request would copy the client, and read the environment again
+        return Client(found, closer=closer)
     return Client(found, ModelSettings(max_retries=0), closer)

@@ -2,14 +2,15 @@
 
 import re
 
-from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
 from workers.agents import failures
 from workers.agents.prices import is_count
 from workers.context import Failed
 
 # pydantic-ai would take <think> out wherever it stands, also from an answer that is about that tag.
-NO_THINKING_TAGS = ("\0<think>", "</think>\0")
+# It also sends a model's reasoning back between these, so only their spacing is odd.
+NO_THINKING_TAGS = ("<think> \t ", " \t </think>")
 _OPENING_THOUGHT = re.compile(r"\s*<think>(.*?)</think>\s*", re.DOTALL)
 
 _TEXTS: dict[type, tuple[str, ...]] = {TextPart: ("content",), ToolCallPart: ("tool_name", "tool_call_id")}
@@ -35,8 +36,8 @@ def make_storable(response: ModelResponse) -> None:
 
 def take_out_thought(response: ModelResponse) -> str:
     """For a server that may leave the model's reasoning at the start of its text."""
-    first = next((part for part in response.parts if isinstance(part, TextPart | ThinkingPart)), None)
-    if not isinstance(first, TextPart) or not (thought := _OPENING_THOUGHT.match(first.content)):
+    first = next((part for part in response.parts if isinstance(part, TextPart)), None)
+    if first is None or not (thought := _OPENING_THOUGHT.match(first.content)):
         return ""
     first.content = first.content[thought.end() :]
     return thought[1].strip()

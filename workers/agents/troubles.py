@@ -17,7 +17,6 @@ _USUAL_STATUSES = {
     exceptions.ModelQuotaExceededError: 402,
     exceptions.ModelRateLimitError: 429,
     exceptions.ModelUnavailableError: 503,
-    exceptions.ModelServerError: 500,
 }
 
 
@@ -34,7 +33,10 @@ def meaning_of(error: exceptions.ModelAPIError, base_url: str | None) -> Trouble
     if isinstance(error, exceptions.ModelEmptyResponseError):
         return failures.empty()
     usual = (status for kind, status in _USUAL_STATUSES.items() if isinstance(error, kind))
-    return failures.meaning_of_status(next(usual, status_of(error) or 0), str(error), _wait_asked(error))
+    status = next(usual, status_of(error) or 0)
+    if isinstance(error, exceptions.ModelServerError):
+        status = max(status, 500)  # a 502 is one too, and means an outage
+    return failures.meaning_of_status(status, str(error), _wait_asked(error))
 
 
 def _wait_asked(error: exceptions.ModelAPIError) -> float | None:

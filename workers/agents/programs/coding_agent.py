@@ -9,7 +9,7 @@ from pathlib import Path
 from evidence.estimates import most_tokens
 from evidence.records import Trouble, Usage
 from evidence.work import AgentWork
-from workers.agents.models import argv_of
+from workers.agents.models import ACCOUNT_VARIABLES, argv_of, gets_account
 from workers.agents.programs.access import environment_without_logins, may_write, named_key
 from workers.agents.programs.errors import how_it_ended
 from workers.agents.programs.stream import Session, Stream
@@ -77,13 +77,15 @@ class CodingAgent:
     async def _run(self, text: str) -> tuple[Stream, Ended]:
         program, work, context = self._program, self._work, self._context
         stream = program.stream(work, context, self._session)
+        withheld = [name for name, key in ACCOUNT_VARIABLES.items() if not gets_account(work.model, key)]
+        environment = {name: text for name, text in environment_without_logins(context).items() if name not in withheld}
         with tempfile.TemporaryDirectory(prefix="fanfold-") as scratch:
             try:
                 start = await asyncio.to_thread(program.prepare, work, context, text, self._session.id, Path(scratch))
                 ended = await run_program(
                     [*argv_of(work.model), *start.arguments],
                     context,
-                    environment=environment_without_logins(context) | start.environment,
+                    environment=environment | start.environment,
                     stdin=start.stdin,
                     transcribe=False,
                     listen=stream.listen,

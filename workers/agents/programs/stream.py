@@ -105,15 +105,14 @@ class Stream(ABC):
         self.spend(input_tokens, output_tokens, cost)
 
     def _priced(self, input_tokens: int, output_tokens: int, cost: float | None) -> Usage:
-        """Agents report 0 for a price or a count that they don't know."""
+        """Agents report 0 for a price or a count that they don't know, and Pi a negative price for a router."""
         price = self.work.model.price
-        if not (is_count(input_tokens) and is_count(output_tokens) and 0 <= (cost or 0) < math.inf):
+        if not (is_count(input_tokens) and is_count(output_tokens) and math.isfinite(cost or 0)):
             raise ValueError(input_tokens, output_tokens, cost)
         if not input_tokens and not output_tokens:
             return Usage(cost=None)
-        return Usage(
-            input_tokens, output_tokens, price.of(input_tokens, output_tokens) if price else float(cost or 0) or None
-        )
+        reported = float(cost) if cost and cost > 0 else None
+        return Usage(input_tokens, output_tokens, price.of(input_tokens, output_tokens) if price else reported)
 
 
 def text_in(content: Any) -> str:
