@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 _SECRET_NAME = re.compile(r"(API_?KEY|ACCESS_KEY|SECRET|SECRET_KEY|TOKEN|PASSWORD)$", re.IGNORECASE)
+_SECRET_HEADER = re.compile(r"^[^:\n]*(?:auth|key|token|secret)[^:\n]*:(?:.* )?(\S+)\s*$", re.IGNORECASE | re.MULTILINE)
 _PROVIDER_KEY_NAME = re.compile(r"(_API_KEY|^ANTHROPIC_AUTH_TOKEN|^FANFOLD_BROKER|^FANFOLD_DASHBOARD_TOKEN)$")
 
 
@@ -30,6 +31,8 @@ class Redactor:
     ) -> None:
         named = set(key_variables)
         values = {text.strip() for name, text in variables.items() if name in named or _SECRET_NAME.search(name)}
+        for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+            values.update(_SECRET_HEADER.findall(variables.get(name, "")))
         values.add(unquote(urlsplit(broker or "").password or ""))
         self._keys = sorted(filter(_could_be_a_key, values), key=len, reverse=True)
 

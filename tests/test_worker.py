@@ -43,3 +43,10 @@ def test_commands_get_the_workers_own_variables_and_a_stopped_run_leaves_no_mess
     fanfold("stop", "last")
     waiting.wait(130)
     assert not broker.do("KEYS", "fanfold.*")
+
+
+def test_a_key_among_a_gateways_headers_stays_out_of_the_evidence(fanfold):
+    headers = "X-Team: billing-2024\nAuthorization: Bearer gateway-key-1\nX-Api-Key:gateway-key-2"
+    fanfold.workflow('return (await run.command(["printenv", "OPENAI_CUSTOM_HEADERS"], label="env")).stdout')
+    assert "billing-2024" in fanfold("run", "flow.py", env={"OPENAI_CUSTOM_HEADERS": headers}).out
+    assert b"gateway-key" not in fanfold.evidence()
