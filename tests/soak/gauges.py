@@ -49,7 +49,7 @@ class Gauges:
         self._thread.start()
 
     def levels(self, seconds):
-        """The last eighth of the soak against the third. Redis's is against the fifth, since it was killed before."""
+        """The last eighth of the soak against the third, or the fifth for what a killed Redis brings down."""
         self._done.set()
         self._thread.join()
 
@@ -57,7 +57,7 @@ class Gauges:
             return min(value for at, value in samples if eighth - 1 <= 8 * at / seconds < eighth)
 
         return [
-            Level(name, floor(taken, 5 if name.startswith("Redis") else 3), floor(taken, 8), max(v for _, v in taken))
+            Level(name, floor(taken, 5 if name.startswith("Redis") or name.endswith("descriptors") else 3), floor(taken, 8), max(v for _, v in taken))
             for name, taken in self._samples.items()
         ]
 

@@ -57,6 +57,10 @@ class Channel(redis.Channel):
         else:
             super()._queue_bind(exchange, routing_key, pattern, queue)
 
+    def _refresh_bindings(self, queues: list[str]) -> None:
+        """kombu would put such an entry back."""
+        super()._refresh_bindings([queue for queue in queues if queue not in self._fanout_queues])
+
     def _next_delivery_tag(self) -> str:
         return f"{self._tag_prefix}{next(self._tags)}"  # a UUID costs a system call
 
