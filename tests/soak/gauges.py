@@ -56,10 +56,11 @@ class Gauges:
         def floor(samples, eighth):
             return min(value for at, value in samples if eighth - 1 <= 8 * at / seconds < eighth)
 
-        return [
-            Level(name, floor(taken, 5 if name.startswith("Redis") or name.endswith("descriptors") else 3), floor(taken, 8), max(v for _, v in taken))
-            for name, taken in self._samples.items()
-        ]
+        def level(name, samples):
+            earlier = 5 if name.startswith("Redis") or name.endswith("descriptors") else 3
+            return Level(name, floor(samples, earlier), floor(samples, 8), max(value for _, value in samples))
+
+        return [level(name, samples) for name, samples in self._samples.items()]
 
     def _sample(self):
         while not self._done.wait(_SAMPLE_SECONDS):
