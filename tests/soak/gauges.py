@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
+from statistics import median
 
 import psutil
 import redis
@@ -53,12 +54,14 @@ class Gauges:
         self._done.set()
         self._thread.join()
 
-        def floor(samples, eighth):
-            return min(value for at, value in samples if eighth - 1 <= 8 * at / seconds < eighth)
-
         def level(name, samples):
+            def during(eighth):
+                # A killed worker takes its connections along, so their lowest sample is a matter of luck.
+                pick = median if name == "Redis, connections" else min
+                return pick(value for at, value in samples if eighth - 1 <= 8 * at / seconds < eighth)
+
             earlier = 5 if name.startswith("Redis") or name.endswith("descriptors") else 3
-            return Level(name, floor(samples, earlier), floor(samples, 8), max(value for _, value in samples))
+            return Level(name, during(earlier), during(8), max(value for _, value in samples))
 
         return [level(name, samples) for name, samples in self._samples.items()]
 
