@@ -113,17 +113,23 @@ def waiting(scale: float) -> Workload:
 
 
 def chain(scale: float) -> Workload:
-    job = Job("chain", scaled(200, scale))
+    """One call at a time can use only one worker, and a second costs every system something."""
+    job, single = Job("chain", scaled(200, scale)), "Fanfold, 1 worker"
 
     def compare(medians: Medians) -> list[Comparison]:
         return [
             _lead(medians, CLUSTER, [ACTIVITIES], at_least=4),
+            _lead(medians, single, [SOLO], at_least=1),
+            _lead(medians, CLUSTER, [TWO_SOLO, PREFORK], "Time, the best Celery of two processes", at_least=1),
             _lead(medians, CLUSTER, _CELERY, "Time, the best Celery", at_least=1),
             _lead(medians, EMBEDDED, _IN_PROCESS, "Time, the best in process", at_least=1),
         ]
 
     return Workload(
-        _trials(job, CLUSTER, EMBEDDED, SOLO, PREFORK, ACTIVITIES, TASKS, LOCAL, STEPS),
+        [
+            driven(single, partial(fanfold_cluster, count=1), job),
+            *_trials(job, CLUSTER, EMBEDDED, SOLO, TWO_SOLO, PREFORK, ACTIVITIES, TASKS, LOCAL, STEPS),
+        ],
         compare,
         once=_trials(job, DBOS_QUEUE, PREFECT),
         panel=Panel(f"Chain of {job.calls:,}", "ms a hop", lambda sample: 1000 * sample.seconds / sample.calls),

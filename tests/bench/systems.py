@@ -13,10 +13,10 @@ SLOTS = 256
 System = Callable[[Project], Program]
 
 
-def fanfold_cluster(project: Project, slots: int = SLOTS) -> Program:
+def fanfold_cluster(project: Project, slots: int = SLOTS, count: int = WORKERS) -> Program:
     broker = Redis(project)
-    workers = [project.start("worker", "--broker", broker.url, "--slots", slots) for _ in range(WORKERS)]
-    until(lambda: broker.listening() == WORKERS)
+    workers = [project.start("worker", "--broker", broker.url, "--slots", slots) for _ in range(count)]
+    until(lambda: broker.listening() == count)
     return Program("fanfold_launch", options={"broker": broker.url}, workers=workers)
 
 
