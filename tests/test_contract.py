@@ -100,3 +100,12 @@ def test_the_files_of_a_lineage(fanfold):
     assert ("A call's title" in journal, "A group's title" in journal) == (True, True)
     replay = json.loads((home / run / "attempts" / second / "runtime" / "result.json").read_text())["replay"]
     assert (replay["replayed_calls"], replay["fresh_calls"], replay["diverged_at"]) == (1, 0, None)
+
+
+def test_continue_refuses_in_json_as_run_does(fanfold):
+    assert fanfold("continue", "last", "--json", code=2).json["event"] == "workflow_rejected"
+
+
+def test_a_workflow_shows_its_source_and_its_graph_as_mermaid(fanfold):
+    assert "async def reflection(" in fanfold("info", "reflection", "--source").out
+    assert fanfold("graph", "reflection", "--mermaid").out.startswith("flowchart")

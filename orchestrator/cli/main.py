@@ -52,7 +52,7 @@ def main() -> None:
 
 def _refuse(code: str, message: str) -> int:
     options = sys.argv[1 : sys.argv.index("--") if "--" in sys.argv else None]
-    if "--json" in options and not {"run", "map"}.isdisjoint(options):
+    if "--json" in options and not {"run", "map", "continue"}.isdisjoint(options):
         emit_json({"event": "workflow_rejected", "code": code, "message": message})
     tell(f"fanfold: {message}")
     return 2
