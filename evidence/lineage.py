@@ -45,7 +45,7 @@ def decisions(run: RunFolder, bound: Predecessor) -> Iterator[ReplayRecord]:
 
 
 def reconciliations(run: RunFolder) -> Iterator[ReplayRecord]:
-    for path in sorted(run.reconciliations.glob("*.ndjson")):
+    for path in run.reconciliation_logs():
         yield from read_log(path, ReplayRecord)
 
 

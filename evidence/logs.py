@@ -79,7 +79,7 @@ class Tail:
     def __init__(self, path: Path, shape: Any) -> None:
         self.path = path
         self._decode = _decoder(shape).decode
-        self._offset = 0
+        self.offset = 0  # the end of the last record that was read
         self._line_number = 0
 
     def read(self, length: int | None = None) -> Iterator[Any]:
@@ -91,18 +91,18 @@ class Tail:
         with log:
             if length is not None and os.fstat(log.fileno()).st_size < length:
                 raise Damaged(self.path, f"it once had {length} bytes, and now has fewer")
-            log.seek(self._offset)
+            log.seek(self.offset)
             for line in log:
-                end = self._offset + len(line)
+                end = self.offset + len(line)
                 if line[-1] != 10 or (length is not None and end > length):
                     return
-                if not _sealed(line, self._offset):
+                if not _sealed(line, self.offset):
                     raise self._damaged("the line fails its checksum: it was changed, or one before it was removed")
                 try:
                     record = self._decode(line)
                 except ValueError as error:
                     raise self._damaged(str(error)) from None
-                self._offset = end
+                self.offset = end
                 self._line_number += 1
                 yield record
 

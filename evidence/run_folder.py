@@ -77,6 +77,9 @@ class RunFolder:
     def reconciliations(self) -> Path:
         return self.runtime / "reconciled"
 
+    def reconciliation_logs(self) -> list[Path]:
+        return sorted(self.reconciliations.glob("*.ndjson"))
+
     def worker_logs(self) -> list[Path]:
         return sorted(self.workers.glob("*.ndjson"))
 

@@ -106,4 +106,4 @@ def _columns(numbered: tuple[int, CallRow]) -> tuple[Any, ...]:
 def _cost(row: CallRow) -> float:
     """Tokens rank the calls that have no price, below those that have one."""
     usage = row.usage
-    return (usage.cost or (usage.input_tokens + usage.output_tokens) * 1e-15) if usage else 0.0
+    return (usage.cost or usage.tokens * 1e-15) if usage else 0.0

@@ -118,7 +118,7 @@ class _LongAnswers:
         self._places = Places(0)
         runs = newest.lineage()
         for run, bound in zip(runs, bounds_of(runs), strict=True):
-            reconciled = [(path, None) for path in sorted(run.reconciliations.glob("*.ndjson"))]
+            reconciled = [(path, None) for path in run.reconciliation_logs()]
             for log, most in [(run.replay, bound.replay_length), *reconciled]:
                 for record, offset, length in with_spans(log, ReplayRecord, most):
                     if type(record) is Settled and not record.outcome.cause:

@@ -9,22 +9,17 @@ from typing import Any
 import msgspec
 
 from evidence.errors import Damaged
-from evidence.logs import read_log
+from evidence.logs import Tail
 
 _MOST_OPEN = 32
 
 
 def with_spans(path: Path, shape: Any, length: int | None = None) -> Iterator[tuple[Any, int, int]]:
     """A log's records, each with its offset and length."""
-    offset = 0
-    for record, size in zip(read_log(path, shape, length), _line_lengths(path), strict=False):
-        yield record, offset, size
-        offset += size
-
-
-def _line_lengths(path: Path) -> Iterator[int]:
-    with path.open("rb") as log:
-        yield from map(len, log)
+    tail, start = Tail(path, shape), 0
+    for record in tail.read(length):
+        yield record, start, tail.offset - start
+        start = tail.offset
 
 
 class Places:

@@ -51,7 +51,7 @@ def step_of(worker: str, record: WorkerRecord) -> Step:
         case Asked(about=Turn(trouble=Trouble() as trouble)):
             return Step("error", f"{trouble.message} It waits to try again.")
         case Asked(about=Turn() as turn):
-            return Step("worker", f"next request, after {turn.usage.input_tokens + turn.usage.output_tokens:,} tokens")
+            return Step("worker", f"next request, after {turn.usage.tokens:,} tokens")
         case Asked(about=Inquiry()):
             return Step("worker", "asked the operator")
         case Asked():

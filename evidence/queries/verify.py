@@ -70,7 +70,7 @@ def _unreadable(run: RunFolder, begun: dict[Path, Tail]) -> Iterator[str]:
         (run.orders, Order),
         *((path, ItemRecord) for path in run.runtime.glob(run.endings.name)),
         *((path, WorkerRecord) for path in run.worker_logs()),
-        *((path, ReplayRecord) for path in run.reconciliations.glob("*.ndjson")),
+        *((path, ReplayRecord) for path in run.reconciliation_logs()),
     ]
     if run.launch.parent:  # a saved child's calls are in its parent's logs
         del logs[1:]

@@ -115,7 +115,7 @@ def call_table(rows: Iterable[CallRow]) -> Iterator[str]:
     yield f"{'CALL':<10}  {'STATUS':<11}  {'SECONDS':>7}  {'TOKENS':>7}  NAME"
     for row in rows:
         seconds = "reused" if row.replayed else "" if row.seconds is None else f"{row.seconds:.2f}"
-        tokens = f"{row.usage.input_tokens + row.usage.output_tokens:,}" if row.usage else ""
+        tokens = f"{row.usage.tokens:,}" if row.usage else ""
         notes = "".join(f"  ({note})" for note in (row.title, row.cause) if note)
         yield f"{row.call[:10]}  {row.status:<11}  {seconds:>7}  {tokens:>7}  {one_line(row.name + notes, 200)}"
 

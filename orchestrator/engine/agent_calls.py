@@ -52,7 +52,8 @@ def agent_call(
     persona = None if (name := options.get("persona")) is None else resolver.persona(checks.text("persona", name))
     if name and persona:
         session.rest_on(f"The persona {name}", persona.text)
-        current_scope.get(session.scope).basis.personas.add((name, digest(persona.text.encode())))
+        if (scope := current_scope.get(session.scope)).parent:  # only a saved child has a checkpoint
+            scope.basis.personas.add((name, digest(persona.text.encode())))
     model, identity, unassigned_role = _cast(session, options, persona)
     if model.api == "echo":
         session.voice.notice_once(ECHO_NOTICE)

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from evidence.documents import Failure, Status
+from evidence.errors import FanfoldError
 from evidence.executions import Execution
 from evidence.queries.unconfirmed import reconcile_advice
 from evidence.run_folder import RunFolder
 from orchestrator.engine.branch import Branch
 from orchestrator.engine.children import call_workflow
 from orchestrator.engine.errors import CallFailed, Declined, GroupFailed, Halt, Halted
+from orchestrator.engine.halting import halt_for
 from orchestrator.engine.run import Run
 from orchestrator.engine.session import Session
 from orchestrator.engine.tracebacks import describe, user_traceback
@@ -92,6 +94,10 @@ def _hold(run: RunFolder, session: Session) -> Halt | None:
 def failure_of_halt(run: RunFolder, halt: Halt) -> Failure:
     lead = _REMEDIES.get(halt.cause, "Resume")
     return Failure(halt.stage, halt.cause, halt.message, str(run.journal), halt.next or resume_advice(run.id, lead))
+
+
+def failure_of_fault(run: RunFolder, fault: FanfoldError) -> Failure:
+    return failure_of_halt(run, halt_for(run.id, fault))
 
 
 def _failure_of_workflow(run: RunFolder, ended: Return) -> Failure | None:

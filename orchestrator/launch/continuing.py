@@ -56,7 +56,7 @@ def check_artifacts(project: Project, run: RunFolder, question: Question) -> Non
 def accept(project: Project, run: RunFolder, given: Mapping[str, str | None]) -> dict[str, Answer]:
     """Asked again once the lease is held, so that of two racing continuations one runs."""
     newest = run.lineage()[-1]
-    waiting = {question.id: question for question in result.questions} if (result := newest.result()) else {}
+    waiting = {question.id: question for question in result.questions} if (result := newest.ending()) else {}
     answers = {}
     for name, text in given.items():
         if name not in waiting:

@@ -120,7 +120,7 @@ def _try(project: Project, submission: Submission, number: int, run_id: str) -> 
         ours = [attempt.run_id for attempt in submission.tries()]
         resumes = [run for run in submission.run.lineage() if run.id in ours][-1] if number else None
         prepared = _prepare(project, submission, run_id, resumes)
-        observer = Unattended(submission, resumes, is_embedded=not (prepared.place.broker or prepared.place.workers))
+        observer = Unattended(submission, resumes, is_embedded=prepared.place.is_embedded)
         life.live(prepared, observer)
     except Refused as refusal:
         _say(str(refusal))

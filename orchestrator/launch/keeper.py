@@ -19,9 +19,9 @@ from evidence.run_folder import RunFolder
 from orchestrator.engine.brief import Brief
 from orchestrator.engine.conductor import Conclusion, Conductor
 from orchestrator.engine.dispatcher import Dispatcher
-from orchestrator.engine.ending import Return, failure_of_halt
+from orchestrator.engine.ending import Return, failure_of_fault
 from orchestrator.engine.errors import Halt
-from orchestrator.engine.halting import STOPPED, Halting, halt_for
+from orchestrator.engine.halting import STOPPED, Halting
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.voice import Voice
 from orchestrator.launch.options import Observer, Progress
@@ -110,9 +110,7 @@ class Keeper:
             try:
                 self._conclusion.set_result(runner.run(self._conduct(opening)))
             except FanfoldError as fault:
-                self._conclusion.set_result(
-                    Conclusion("failed", None, failure_of_halt(self._run, halt_for(self._run.id, fault)))
-                )
+                self._conclusion.set_result(Conclusion("failed", None, failure_of_fault(self._run, fault)))
             except BaseException as error:
                 self._conclusion.set_exception(error)
 
@@ -187,6 +185,6 @@ def _progress(conductor: Conductor) -> Progress:
     tokens = spend.input_tokens + spend.output_tokens
     asked = list(conductor.inquiries.pending.values())
     replayed = tally.replay.replayed_calls
-    costly = any(e.starts and (e.call.model or not e.call.idempotent) for e in sent)
+    costly = any(e.starts and (e.call.is_agent or not e.call.idempotent) for e in sent)
     counts = (tally.done, tally.failed, running, queued, replayed, tokens)
     return Progress(*counts, tally.phase, conductor.trouble, asked, costly)

@@ -18,14 +18,13 @@ from evidence.run_folder import RunFolder
 from orchestrator.engine import dry_run
 from orchestrator.engine.brief import Brief
 from orchestrator.engine.dry_run import Plan
-from orchestrator.engine.ending import failure_of_halt
-from orchestrator.engine.halting import Halting, halt_for
+from orchestrator.engine.ending import failure_of_fault
+from orchestrator.engine.halting import Halting
 from orchestrator.engine.ledger import Ledger
 from orchestrator.engine.spec import ECHO_NOTICE
 from orchestrator.launch import continuing
 from orchestrator.launch.keeper import Keeper
 from orchestrator.launch.options import DEFAULT_SLOTS, Observer
-from orchestrator.launch.place import Place
 from orchestrator.launch.preparation import Prepared
 from orchestrator.launch.resuming import make_brief, settings_refusal
 from workers.open_files import lack_of_room, room_for_calls
@@ -93,13 +92,13 @@ def _opening(prepared: Prepared, run: RunFolder) -> str:
 
 def _left_cluster(prepared: Prepared) -> list[str]:
     before = prepared.resumes.launch.place if prepared.resumes else ""
-    by_choice = prepared.given.get("embedded") or prepared.place != Place()
+    by_choice = prepared.given.get("embedded") or not prepared.place.is_embedded
     return [f"It ran {before} before. To go on there, give --broker."] if "cluster" in before and not by_choice else []
 
 
 def _fit_to_open_files(prepared: Prepared, brief: Brief) -> list[str]:
     """Lowers the concurrency of an embedded run, if it must, and says so."""
-    if prepared.place.broker or prepared.place.workers or brief.concurrency <= (room := room_for_calls()):
+    if not prepared.place.is_embedded or brief.concurrency <= (room := room_for_calls()):
         return []
     wanted, brief.concurrency = brief.concurrency, room
     return [lack_of_room(wanted, room)]
@@ -176,7 +175,7 @@ def _persist(prepared: Prepared, run: RunFolder, result: Result, held: lease.Lea
     except (Displaced, Unwritable) as fault:
         if result.status in ("completed", "awaiting_operator"):
             result.status, result.error = "failed", str(fault)
-            result.failure = failure_of_halt(run, halt_for(run.id, fault))
+            result.failure = failure_of_fault(run, fault)
         return False
     if result.failure and result.status == "failed":
         log_failure(prepared.project, run.id, result.failure)

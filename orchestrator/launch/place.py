@@ -12,10 +12,12 @@ from orchestrator.launch.settings import Settings
 
 @dataclass(frozen=True)
 class Place:
-    """With neither, embedded."""
-
     broker: str | None = None
     workers: int | None = None
+
+    @property
+    def is_embedded(self) -> bool:
+        return not (self.broker or self.workers)
 
     def __str__(self) -> str:
         if self.broker:
